@@ -1,0 +1,30 @@
+export CGO_ENABLED := 0
+
+# What the rungs need from the system, as command:package.
+WASM_NEEDS := npm:npm
+LINUX_NEEDS := gcc:gcc mmdebstrap:mmdebstrap mkfs.erofs:erofs-utils newuidmap:uidmap \
+	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
+TEST_NEEDS := node:nodejs python3:python3 curl:curl
+
+.PHONY: run build test lint bench
+
+run: build
+	@scripts/need $(WASM_NEEDS)
+	@scripts/need $(LINUX_NEEDS) || echo "Going on: Wasm needs none of them, and 'bin/rung doctor' says which rungs do."
+	@bin/rung serve
+
+build:
+	go build -trimpath -o bin/ ./cmd/...
+
+test: build
+	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) || [ -z "$$CI" ]
+	bin/rung setup
+	go test -count=1 -timeout 45m ./...
+
+lint:
+	@scripts/lint
+
+bench: build
+	@scripts/need $(WASM_NEEDS) $(TEST_NEEDS)
+	bin/rung setup
+	go run ./bench $(BENCH)

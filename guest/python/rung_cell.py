@@ -1,0 +1,118 @@
+"""Runs one piece of Python as a notebook cell would. Every rung uses this file."""
+
+import ast
+import linecache
+import sys
+import traceback
+from collections.abc import Callable
+from types import CodeType
+from typing import Any, NamedTuple
+
+FILENAME = "main.py"
+
+_AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_COROUTINE = 0x80
+_FUTURE_ANNOTATIONS = 0x1000000
+# A line that starts with one of these doesn't start a statement.
+_CONTINUES = (" ", "\t", "\n", "\r", "\f", "#", ")", "]", "}", "else:", "elif ", "except", "finally:")
+
+
+class Failure(NamedTuple):
+    """An uncaught exception."""
+
+    name: str
+    message: str
+    traceback: str
+
+
+def run(source: str, scope: dict[str, Any], show: Callable[[object], None]) -> tuple[int, Failure | None]:
+    """Runs source in scope, passes its last expression's value to show, and returns how it ended."""
+    # The entry is lazy: the lines are split only if a traceback or a warning wants them.
+    linecache.cache[FILENAME] = (lambda: source,)
+    try:
+        body, last = _compile(source)
+        for code in (body, last):
+            value = None if code is None else eval(code, scope)
+            if code is not None and code.co_flags & _COROUTINE:
+                value = _await(value)
+        if value is not None:
+            show(value)
+    except SystemExit as stop:
+        return exit_code(stop), None
+    except BaseException as error:
+        return 1, _report(error)
+    return 0, None
+
+
+def exit_code(stop: SystemExit) -> int:
+    """Gives the code that the interpreter would exit with, and prints what it would print."""
+    if stop.code is None or isinstance(stop.code, int):
+        return (stop.code or 0) & 0xFF
+    print(stop.code, file=sys.stderr)
+    return 1
+
+
+def _await(coroutine: Any) -> Any:
+    import asyncio
+
+    return asyncio.run(coroutine)
+
+
+def _compile(source: str) -> tuple[CodeType | None, CodeType | None]:
+    """Compiles the last statement apart from the others, as an expression if it is one.
+
+    A syntax tree costs more than all the rest of a short run, so this first
+    cuts the text where the last statement seems to start. If both halves
+    compile, the cut was right.
+    """
+    cut = source.rfind("\n") + 1
+    while cut and (cut == len(source) or source.startswith(_CONTINUES, cut)):
+        cut = source.rfind("\n", 0, cut - 1) + 1
+    head, tail = source[:cut], source[cut:]
+    if ";" not in tail and "__future__" not in tail:
+        try:
+            body = compile(head, FILENAME, "exec", _AWAIT, True) if head else None
+            tail = "\n" * head.count("\n") + tail
+            try:
+                return body, compile(tail, FILENAME, "eval", _flags_after(body), True)
+            except SyntaxError:
+                return body, compile(tail, FILENAME, "exec", _flags_after(body), True)
+        except SyntaxError:
+            pass
+    return _compile_tree(source)
+
+
+def _compile_tree(source: str) -> tuple[CodeType, CodeType | None]:
+    tree = compile(source, FILENAME, "exec", _AWAIT | ast.PyCF_ONLY_AST, True)
+    assert isinstance(tree, ast.Module)
+    final = tree.body[-1] if tree.body else None
+    # As in a notebook, a closing semicolon hides the value.
+    if not isinstance(final, ast.Expr) or source.rstrip().endswith(";"):
+        return compile(tree, FILENAME, "exec", _AWAIT, True), None
+    tree.body.pop()
+    body = compile(tree, FILENAME, "exec", _AWAIT, True)
+    return body, compile(ast.Expression(final.value), FILENAME, "eval", _flags_after(body), True)
+
+
+def _flags_after(body: CodeType | None) -> int:
+    return _AWAIT | (body.co_flags & _FUTURE_ANNOTATIONS if body else 0)
+
+
+def _report(error: BaseException) -> Failure:
+    """Prints the traceback, with only the program's own frames, and describes the exception."""
+    summary = traceback.TracebackException.from_exception(error, compact=True)
+    pending = [summary]
+    while pending:
+        link = pending.pop()
+        link.stack[:] = [frame for frame in link.stack if _is_own(frame.filename)]
+        pending += [other for other in (link.__cause__, link.__context__, *(link.exceptions or ())) if other]
+    text = "".join(summary.format())
+    try:
+        (sys.stderr or sys.__stderr__).write(text)
+    except Exception:  # The program closed or broke its stderr; the reply still has the traceback.
+        pass
+    return Failure(type(error).__name__, str(summary), text)
+
+
+def _is_own(filename: str) -> bool:
+    return filename in (FILENAME, "<string>") or filename.startswith(("/workspace/", "/mnt/data/", "./"))
