@@ -1,0 +1,88 @@
+// Package datadir is the data folder: what a server keeps between starts, and
+// how the CLI finds the server that is using it.
+package datadir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Dir is the path of a data folder.
+type Dir string
+
+// StorePath is the embedded store's file.
+func (d Dir) StorePath() string { return d.join("rung.db") }
+
+// StatePath is where a rung keeps what belongs to its live sandboxes.
+func (d Dir) StatePath(rung string) string { return d.join("state", rung) }
+
+// AdminKey is the file of the generated admin key.
+func (d Dir) AdminKey() KeyFile { return KeyFile(d.join("admin.key")) }
+
+// DefaultKey is the file of the default tenant's first key.
+func (d Dir) DefaultKey() KeyFile { return KeyFile(d.join("default.key")) }
+
+func (d Dir) join(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
+
+// KeyFile is the path of a file that holds one key, and that only its owner can read.
+type KeyFile string
+
+// Read returns the key.
+func (k KeyFile) Read() (string, error) {
+	data, err := os.ReadFile(string(k))
+	if err != nil {
+		return "", err
+	}
+	key := strings.TrimSpace(string(data))
+	if key == "" {
+		return "", fmt.Errorf("%s is empty; put a key in it, or delete it", k)
+	}
+	return key, nil
+}
+
+// Write replaces the key. It is on the disk when Write returns.
+func (k KeyFile) Write(key string) error {
+	f, err := replace(string(k), key, (*os.File).Sync)
+	if err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(string(k)))
+	if err == nil {
+		err = errors.Join(dir.Sync(), dir.Close())
+	}
+	return errors.Join(err, f.Close())
+}
+
+// ReadOrGenerate returns the key, making a random one if there is no file.
+func (k KeyFile) ReadOrGenerate(prefix string) (string, error) {
+	key, err := k.Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		key = prefix + strings.ToLower(rand.Text()+rand.Text())
+		err = k.Write(key)
+	}
+	return key, err
+}
+
+// replace puts a file of one line, with mode 0600, at path. It gets there
+// whole, after prepare has seen it, and is returned open.
+func replace(path, line string, prepare func(*os.File) error) (*os.File, error) {
+	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return nil, err
+	}
+	if _, err = f.WriteString(line + "\n"); err == nil {
+		err = prepare(f)
+	}
+	if err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close(), os.Remove(f.Name()))
+	}
+	return f, nil
+}
