@@ -1,0 +1,135 @@
+package dispatch
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/classifier"
+	"github.com/rung/rung/tiers"
+)
+
+// admit validates and classifies a request, and works out which rungs could run it.
+func (r *run) admit(req Request) (err error) {
+	caller := req.Caller
+	if r.pin, err = parsePin(req.Pin); err != nil {
+		return err
+	}
+	if err := check(req.Body, caller.Ceilings()); err != nil {
+		return err
+	}
+	r.body = withDefaults(*req.Body, caller)
+	if err := r.checkLanguage(r.body.Language, r.body.Image); err != nil {
+		return err
+	}
+	if r.program, err = programOf(&r.body); err != nil {
+		return err
+	}
+	if r.route, err = classifier.Assess(&caller.Tenant, &caller.Key, &r.body); err != nil {
+		return err
+	}
+	r.route.Node, r.rungs = r.node, r.route.Allowed
+	if r.pin != "" {
+		if r.override, err = classifier.Pin(&caller.Tenant, &caller.Key, &r.route, r.pin); err != nil {
+			return err
+		}
+		r.rungs, r.why = []api.Tier{r.pin}, "pinned by "+api.HeaderTier
+		if r.override {
+			r.why += ", against the score, under the key's scope override"
+		}
+	}
+	needs := classifier.Predict(&r.body)
+	r.spec = tiers.Spec{
+		Tenant: caller.Owner(), Language: r.body.Language, Image: r.body.Image, Imports: needs.Imports, Limits: r.body.Limits,
+	}
+	if needs.WasmOnly {
+		if err := r.keepToWasm(); err != nil {
+			return err
+		}
+	}
+	if needs.Linux != "" {
+		return r.leaveWasm(needs.Linux)
+	}
+	return nil
+}
+
+func parsePin(header string) (api.Tier, error) {
+	pin := api.Tier(strings.ToLower(strings.TrimSpace(header)))
+	if pin != "" && !slices.Contains(api.Ladder(), pin) {
+		return "", invalid(api.HeaderTier, "%.80q isn't a tier; use one of %q, or leave the header out", header, api.Ladder())
+	}
+	return pin, nil
+}
+
+// keepToWasm rules out the rungs that don't run modules.
+func (r *run) keepToWasm() error {
+	const only = "a WASI module runs only on the wasm rung, "
+	switch {
+	case r.route.Allowed[0] != api.Wasm:
+		return api.Errorf(api.CodeTierUnsuitable, only+"which this request may not use (%s)", strings.Join(r.route.Reasons, "; "))
+	case r.rungs[0] != api.Wasm:
+		return api.Errorf(api.CodeTierUnsuitable, only+"and the request pins %s; leave out %s", r.pin, api.HeaderTier)
+	}
+	r.rungs, r.why = r.rungs[:1], cmp.Or(r.why, "only wasm runs a WASI module")
+	return nil
+}
+
+// leaveWasm rules Wasm out, for a need that was predicted or has shown itself.
+func (r *run) leaveWasm(need string) error {
+	r.need = need
+	switch {
+	case r.rungs[0] != api.Wasm:
+		return nil
+	case r.body.Language == api.WASIModule:
+		return api.Errorf(api.CodeTierUnsuitable, "the module needs %s, which the wasm rung lacks, and no other rung runs modules; do without it", need)
+	case r.pin != "":
+		return api.Errorf(api.CodeTierUnsuitable, "the program needs %s, which the pinned wasm rung lacks; leave out %s, or pin a higher rung", need, api.HeaderTier)
+	}
+	r.rungs, r.why = r.rungs[1:], "the program needs "+need+", which Wasm lacks"
+	return nil
+}
+
+// offered refuses what is classified, but not built.
+func (r *run) offered() *api.Error {
+	field, need := classifier.Extra(&r.body)
+	if field == "" {
+		return nil
+	}
+	return api.Errorf(api.CodeTierUnsuitable,
+		"%s: the run needs %s, which this version doesn't offer on any rung; leave the field out of the request and the key's defaults", field, need)
+}
+
+// first finds the lowest of the rungs that is available.
+func (r *run) first(rungs []api.Tier) (step, bool) {
+	for _, name := range rungs {
+		if s, ok := r.ladder.step(name, r.pin != ""); ok {
+			return s, true
+		}
+	}
+	return step{}, false
+}
+
+func (r *run) unavailable() *api.Error {
+	cause := "no allowed rung is available"
+	if r.pin != "" {
+		cause = "the pinned rung isn't available"
+	} else if r.need != "" {
+		cause = "the program needs " + r.need + ", and no allowed rung that offers that is available"
+	}
+	return api.Errorf(api.CodeTierUnavailable, "%s (the risk score is %d). %s", cause, r.route.Score, r.ladder.whyNot(r.rungs, r.pin != ""))
+}
+
+// settle writes the choice of a rung into the route.
+func (r *run) settle(s step) {
+	r.tier, r.route.StandIn = s.tier.Name(), s.standIn
+	r.because(string(r.tier) + " is chosen: " + cmp.Or(r.why, "it is the lowest allowed rung that is available"))
+	switch s.standIn {
+	case api.StandInGVisor:
+		r.because("gvisor stands in for microvm: this host has no microVMs, and the operator set RUNG_GVISOR_FOR_MICROVM")
+	case api.StandInEmulated:
+		r.because("the VM is emulated, which is no security boundary: the operator set RUNG_ALLOW_EMULATED_VM")
+	}
+}
+
+func (r *run) because(reason string) { r.route.Reasons = append(r.route.Reasons, reason) }

@@ -1,0 +1,134 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/tiers"
+)
+
+// run is one request on its way.
+type run struct {
+	*Dispatcher
+
+	// body has the key's defaults filled in.
+	body     api.RunRequest
+	program  *tiers.Program
+	spec     tiers.Spec
+	route    api.Route
+	pin      api.Tier
+	override bool
+
+	// rungs are those that may and could run it, lowest first. There is always one.
+	rungs []api.Tier
+	// need is what it takes that Wasm lacks, if that is known.
+	need string
+	// why completes "the rung is chosen: …", unless it is simply the lowest.
+	why    string
+	tier   api.Tier
+	queued time.Duration
+}
+
+// seat is a sandbox in hand.
+type seat struct {
+	step
+	sandbox tiers.Sandbox
+}
+
+func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
+	if err := r.admit(req); err != nil {
+		return nil, err
+	}
+	if err := r.offered(); err != nil {
+		return nil, err
+	}
+	s, err := r.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var reply *api.RunReply
+	if s.tier.Name() == api.Wasm {
+		reply, err = r.tryWasm(ctx, s)
+	} else {
+		reply, err = r.finish(ctx, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply.ID, reply.Tier, reply.Route, reply.Usage.QueueMS = req.ID, r.tier, r.route, milliseconds(r.queued)
+	return reply, nil
+}
+
+// acquire takes a sandbox on the lowest rung that is available. A full rung is
+// waited for, and never passed over.
+func (r *run) acquire(ctx context.Context) (*seat, error) {
+	defer r.countQueueing(time.Now())
+	var refusal error
+	for _, name := range r.rungs {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		s, ok := r.ladder.step(name, r.pin != "")
+		if !ok {
+			continue
+		}
+		sandbox, err := s.tier.Acquire(ctx, r.spec)
+		if err == nil {
+			return &seat{s, sandbox}, nil
+		}
+		if api.CodeOf(err) != api.CodeTierUnavailable {
+			return nil, fault(s, err)
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	if e, ok := errors.AsType[*api.Error](refusal); ok {
+		if r.need != "" {
+			return nil, api.Errorf(e.Code, "the program needs %s, but %s", r.need, e.Message)
+		}
+		return nil, e
+	}
+	return nil, r.unavailable()
+}
+
+func (r *run) countQueueing(since time.Time) { r.queued += time.Since(since) }
+
+// finish runs the program on a rung that it won't leave.
+func (r *run) finish(ctx context.Context, s *seat) (*api.RunReply, error) {
+	r.settle(s.step)
+	reply, err := r.exec(ctx, s)
+	if need, ok := errors.AsType[*tiers.NeedError](err); ok {
+		return nil, api.Errorf(api.CodeTierUnsuitable, "the program needs %s, which the %s rung lacks; do without it", need.Need, r.tier)
+	}
+	return reply, err
+}
+
+// exec runs the program from its start, with its whole timeout and no output yet, and gives the seat up.
+func (r *run) exec(ctx context.Context, s *seat) (*api.RunReply, error) {
+	defer s.sandbox.Release()
+	collector := tiers.NewCollector(r.spec.Limits.OutputBytes)
+	began := time.Now()
+	outcome, err := s.sandbox.Exec(ctx, r.program, collector)
+	took := time.Since(began)
+	if err != nil {
+		return nil, fault(s.step, err)
+	}
+	info := s.sandbox.Info()
+	r.route.Warm, r.route.Runtime = info.Warm, info.Runtime
+	reply := collector.Reply(outcome)
+	reply.Usage.RunMS = milliseconds(took)
+	return reply, nil
+}
+
+// fault names the rung in an error, unless that is a refusal.
+func fault(s step, err error) error {
+	if api.CodeOf(err) != "" {
+		return err
+	}
+	return fmt.Errorf("the %s rung: %w", s.tier.Name(), err)
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
