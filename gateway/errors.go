@@ -1,0 +1,142 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
+
+	"github.com/rung/rung/api"
+)
+
+var statuses = map[api.Code]int{
+	api.CodeInvalidRequest:  fiber.StatusBadRequest,
+	api.CodeUnauthorized:    fiber.StatusUnauthorized,
+	api.CodeForbidden:       fiber.StatusForbidden,
+	api.CodeTierNotAllowed:  fiber.StatusForbidden,
+	api.CodeNotFound:        fiber.StatusNotFound,
+	api.CodeTooLarge:        fiber.StatusRequestEntityTooLarge,
+	api.CodeTierUnsuitable:  fiber.StatusUnprocessableEntity,
+	api.CodeRateLimited:     fiber.StatusTooManyRequests,
+	api.CodeQuotaExceeded:   fiber.StatusTooManyRequests,
+	api.CodeTierUnavailable: fiber.StatusServiceUnavailable,
+	api.CodeOverloaded:      fiber.StatusServiceUnavailable,
+}
+
+var (
+	errShuttingDown = api.Errorf(api.CodeOverloaded, "the server is shutting down; try again shortly")
+	errNoRung       = api.Errorf(api.CodeTierUnavailable, "no rung is available; GET /capacity and `rung doctor` say why")
+	errHungUp       = invalid("the client closed its side of the connection, which cancels a run; keep it open until the reply")
+)
+
+func invalid(format string, args ...any) error {
+	return api.Errorf(api.CodeInvalidRequest, format, args...)
+}
+
+// withStatus is a refusal for which HTTP has a more exact status than its code's.
+type withStatus struct {
+	error
+	status int
+}
+
+func (e withStatus) Unwrap() error { return e.error }
+
+// fail turns every error into its reply and its log line. Only an
+// *api.Error's words reach the caller.
+func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
+	c := connOf(ctx)
+	if errors.Is(err, context.Canceled) && c.ctx.Err() != nil {
+		if err = errHungUp; s.working.Err() != nil {
+			err = errShuttingDown
+		}
+	}
+	level, what, status := slog.LevelInfo, "refused a request", statuses[api.CodeOf(err)]
+	refusal, _ := errors.AsType[*api.Error](err)
+	if exact, ok := errors.AsType[withStatus](err); ok {
+		status = exact.status
+	}
+	if status == 0 {
+		level, what, status = slog.LevelError, "a request failed", fiber.StatusInternalServerError
+		refusal = api.Errorf(api.CodeInternal, "the server failed; its log has the cause, under %s", c.id)
+	}
+	s.log.Log(c.ctx, level, what, "request_id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
+		"route", c.route, "status", status, "error", err.Error())
+
+	if status == fiber.StatusUnauthorized {
+		ctx.Response.Header.Set(fiber.HeaderWWWAuthenticate, "Bearer")
+	}
+	if refusal.RetryAfter > 0 || refusal.Code == api.CodeOverloaded || status == fiber.StatusTooManyRequests {
+		seconds := (cmp.Or(refusal.RetryAfter, time.Second) + time.Second - 1) / time.Second
+		ctx.Response.Header.Set(fiber.HeaderRetryAfter, strconv.FormatInt(int64(seconds), 10))
+	}
+	// Two strings always encode.
+	_ = send(ctx, status, api.ErrorReply{Error: refusal})
+}
+
+// notYet holds the routes of the features that are still to come.
+var notYet = map[string]string{
+	"/run/batch": "batches are", "/sessions": "sessions are", "/admin/tenants/*/secrets": "secrets are",
+	"/dashboard": "the dashboard is", "/metrics": "metrics are", "/mcp": "MCP is", "/compat": "other systems' protocols are",
+}
+
+// routeFailed takes the errors of handlers, and Fiber's own two.
+func (s *Server) routeFailed(ctx *fiber.Ctx, err error) error {
+	if own, ok := errors.AsType[*fiber.Error](err); ok {
+		switch own.Code {
+		case fiber.StatusNotFound:
+			err = noRoute(ctx.Path())
+		case fiber.StatusMethodNotAllowed:
+			err = withStatus{invalid("%.100q doesn't take %s; use %s", ctx.Path(), ctx.Method(), ctx.GetRespHeader(fiber.HeaderAllow)), own.Code}
+		}
+	}
+	s.fail(ctx.Context(), err)
+	return nil
+}
+
+func noRoute(asked string) error {
+	parts := strings.SplitN(asked, "/", 6)
+	for pattern, feature := range notYet {
+		start := strings.Join(parts[:min(len(parts), strings.Count(pattern, "/")+1)], "/")
+		if ok, _ := path.Match(pattern, start); ok {
+			return api.Errorf(api.CodeNotFound, "%s not offered yet; GET /openapi.json lists the routes", feature)
+		}
+	}
+	return api.Errorf(api.CodeNotFound, "there is no route %.100q; POST /run runs code, and GET /openapi.json lists the routes", asked)
+}
+
+// malformed answers what fasthttp couldn't read as a request.
+func (s *Server) malformed(ctx *fasthttp.RequestCtx, cause error) {
+	c := connOf(ctx)
+	c.exchange = exchange{id: newID("req_")}
+	_, overflow := errors.AsType[*fasthttp.ErrSmallBuffer](cause)
+	var err error
+	switch {
+	case s.working.Err() != nil:
+		err = errShuttingDown
+	case overflow:
+		err = withStatus{
+			api.Errorf(api.CodeTooLarge, "the request line and headers are over %s; send fewer or shorter ones", size(maxHeaderBytes)),
+			fiber.StatusRequestHeaderFieldsTooLarge,
+		}
+	case errors.Is(cause, os.ErrDeadlineExceeded) || errors.Is(cause, fasthttp.ErrTimeout):
+		err = withStatus{
+			invalid("the request didn't arrive within %v; end the headers with an empty line, and send as many bytes as Content-Length says", s.patience),
+			fiber.StatusRequestTimeout,
+		}
+	default:
+		// What fasthttp quotes is the request's own text, which may hold a key.
+		reason, _, _ := strings.Cut(cause.Error(), `"`)
+		err = invalid("the request is not well-formed HTTP/1.1 (%.120s); this port takes neither TLS nor HTTP/2", strings.TrimRight(reason, ":=, "))
+	}
+	s.fail(ctx, err)
+	ctx.Response.Header.Set(fiber.HeaderXRequestID, c.id)
+	hangUp(ctx)
+}

@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"bytes"
+	"log/slog"
+	"strconv"
+	"strings"
+
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/dispatch"
+)
+
+const eventStream = "text/event-stream"
+
+func (s *Server) admitRun(ctx *fiber.Ctx) error {
+	c := connOf(ctx.Context())
+	c.id = "run_" + strings.TrimPrefix(c.id, "req_")
+	if err := s.admitTenant(ctx); err != nil {
+		return err
+	}
+	if strings.Contains(strings.ToLower(ctx.Get(fiber.HeaderAccept)), eventStream) && ctx.Accepts(fiber.MIMEApplicationJSON) == "" {
+		return invalid("Accept: streaming (%s) is not offered yet; accept application/json", eventStream)
+	}
+	return nil
+}
+
+func (s *Server) run(ctx *fiber.Ctx) error {
+	request, err := s.runRequest(ctx)
+	if err != nil {
+		return err
+	}
+	c := connOf(ctx.Context())
+	c.startWatch()
+	defer c.stopWatch()
+	reply, err := s.dispatcher.Run(c.ctx, request)
+	if err != nil {
+		return err
+	}
+	if s.log.Enabled(c.ctx, slog.LevelDebug) {
+		s.log.Debug("answered a run", "request_id", c.id, "tenant", c.tenant(), "tier", reply.Tier, "status", reply.Status)
+	}
+	return sendRouted(ctx, reply.Tier, reply.Route.Score, reply)
+}
+
+func (s *Server) explain(ctx *fiber.Ctx) error {
+	request, err := s.runRequest(ctx)
+	if err != nil {
+		return err
+	}
+	explanation, err := s.dispatcher.Explain(request)
+	if err != nil {
+		return err
+	}
+	return sendRouted(ctx, explanation.Tier, explanation.Route.Score, explanation)
+}
+
+func (s *Server) runRequest(ctx *fiber.Ctx) (dispatch.Request, error) {
+	// Several pins, joined, name no rung: none is quietly picked.
+	pin := string(bytes.Join(ctx.Request().Header.PeekAll(api.HeaderTier), []byte(", ")))
+	body := new(api.RunRequest)
+	if err := s.decode(ctx, body, "code"); err != nil {
+		return dispatch.Request{}, err
+	}
+	if streamed(ctx.Context()) {
+		// The key may have been revoked during the upload.
+		if err := s.admitTenant(ctx); err != nil {
+			return dispatch.Request{}, err
+		}
+	}
+	c := connOf(ctx.Context())
+	return dispatch.Request{ID: c.id, Caller: c.caller, Pin: pin, Body: body}, nil
+}
+
+func sendRouted(ctx *fiber.Ctx, tier api.Tier, score int, reply any) error {
+	if tier != "" {
+		ctx.Set(api.HeaderTier, string(tier))
+	}
+	ctx.Set(api.HeaderRisk, strconv.Itoa(score))
+	return send(ctx.Context(), fiber.StatusOK, reply)
+}

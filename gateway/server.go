@@ -1,0 +1,159 @@
+// Package gateway serves Rung's HTTP API: its routes, keys, errors and the
+// bounds on what a client can make the server hold.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/tenants"
+)
+
+// DefaultMaxBodyBytes is the default of Options.MaxBodyBytes.
+const DefaultMaxBodyBytes = 64 << 20
+
+const (
+	maxHeaderBytes = 32 << 10
+	// prefetchBytes is how much of a body fasthttp reads before any handler runs.
+	prefetchBytes = 8 << 10
+	// idleTimeout outlasts the pools of common clients and balancers, so that they close first.
+	idleTimeout = 11 * time.Minute
+)
+
+// Options configures a Server. Dispatcher and Tenants are required.
+type Options struct {
+	Dispatcher *dispatch.Dispatcher
+	Tenants    *tenants.Registry
+	// AdminKey opens the admin routes. If it is empty, nothing does.
+	AdminKey string
+	Version  string
+	// MaxBodyBytes bounds a request's body, both as sent and once decompressed.
+	MaxBodyBytes int64
+	Log          *slog.Logger
+}
+
+// Server is the HTTP API of one node.
+type Server struct {
+	dispatcher  *dispatch.Dispatcher
+	tenants     *tenants.Registry
+	adminDigest [sha256.Size]byte
+	version     string
+	openAPI     []byte
+	log         *slog.Logger
+
+	app     *fiber.App
+	router  fasthttp.RequestHandler
+	maxBody int64
+	bodies  *budget
+	// patience is how long a client may take over its headers, or over each paceBytes after them.
+	patience time.Duration
+
+	requests gate
+	conns    *semaphore.Weighted
+	// When working ends, runs and reads are cancelled. When alive ends, connections are cut.
+	working, alive context.Context
+	stopWork, kill context.CancelFunc
+}
+
+// New makes a Server, which does nothing until Serve.
+func New(options Options) *Server { return newServer(options, 30*time.Second) }
+
+func newServer(options Options, patience time.Duration) *Server {
+	s := &Server{
+		dispatcher:  options.Dispatcher,
+		tenants:     options.Tenants,
+		adminDigest: sha256.Sum256([]byte(options.AdminKey)),
+		version:     cmp.Or(options.Version, "unknown"),
+		log:         cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		maxBody:     cmp.Or(max(options.MaxBodyBytes, 0), DefaultMaxBodyBytes),
+		patience:    patience,
+		conns:       semaphore.NewWeighted(maxConns),
+	}
+	s.openAPI = describe(s.version)
+	s.bodies = newBudget(bodiesAtOnce * max(s.maxBody, DefaultMaxBodyBytes))
+	s.working, s.stopWork = context.WithCancel(context.Background())
+	s.alive, s.kill = context.WithCancel(context.Background())
+
+	s.app = fiber.New(fiber.Config{
+		ErrorHandler:                 s.routeFailed,
+		CaseSensitive:                true,
+		ReadBufferSize:               maxHeaderBytes,
+		ReadTimeout:                  patience,
+		IdleTimeout:                  idleTimeout,
+		StreamRequestBody:            true,
+		BodyLimit:                    prefetchBytes,
+		DisablePreParseMultipartForm: true,
+		DisableDefaultContentType:    true,
+	})
+	s.addRoutes()
+	s.router = s.app.Handler()
+
+	server := s.app.Server()
+	server.Handler, server.ExpectHandler, server.ErrorHandler = s.handle, s.expect, s.malformed
+	// Otherwise its errors quote the request, key and all.
+	server.SecureErrorLogMessage = true
+	return s
+}
+
+// Serve answers the listener's connections until Shutdown, and then returns nil.
+func (s *Server) Serve(ln net.Listener) error {
+	defer ln.Close()
+	defer context.AfterFunc(s.working, func() { ln.Close() })()
+	return s.app.Server().Serve(&listener{Listener: ln, server: s})
+}
+
+// handle is the life of every request that is well-formed HTTP.
+func (s *Server) handle(ctx *fasthttp.RequestCtx) {
+	c := connOf(ctx)
+	c.exchange = exchange{id: newID("req_")}
+	if c.admitted = s.requests.enter(); c.admitted {
+		defer s.requests.leave()
+	}
+	s.route(ctx)
+	if unread := streamed(ctx) && !c.bodyRead; unread || s.requests.closed() {
+		hangUp(ctx)
+	}
+	// A handler's deadline makes fasthttp send the reply now, and not keep it
+	// back while a pipelined request runs. conn.Write sets the real one.
+	_ = ctx.SetWriteDeadline(time.Time{})
+}
+
+// expect answers Expect: 100-continue with the refusal that the headers already earn, if any.
+func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
+	connOf(ctx).exchange = exchange{id: newID("req_"), admitted: !s.requests.closed(), headersOnly: true}
+	s.route(ctx)
+	status := ctx.Response.StatusCode()
+	if status == fiber.StatusContinue {
+		ctx.Response.Reset()
+	} else {
+		hangUp(ctx)
+	}
+	return status
+}
+
+func (s *Server) route(ctx *fasthttp.RequestCtx) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.fail(ctx, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+		}
+		ctx.Response.Header.Set(fiber.HeaderXRequestID, connOf(ctx).id)
+	}()
+	// Fiber would refuse a method that it doesn't know in plain text.
+	if !slices.Contains(fiber.DefaultMethods, string(ctx.Method())) {
+		s.fail(ctx, invalid("%.20q is not an HTTP method; use one such as POST, in capitals", ctx.Method()))
+		return
+	}
+	s.router(ctx)
+}
