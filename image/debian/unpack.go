@@ -49,7 +49,7 @@ func Unpack(ctx context.Context, release, name, dir string) (Package, error) {
 	err = job{
 		release: release, target: filepath.Join(tmp, "root"), tmp: tmp,
 		args: []string{"--mode=chrootless", "--skip=check/chrootless", "--variant=extract", "--format=directory", `--extract-hook=sh -c "$RUNG_UNPACK"`},
-		env:  []string{"RUNG_UNPACK=" + unpackScript, "RUNG_PACKAGE=" + name, "RUNG_DIR=" + dir},
+		env:  []string{"RUNG_UNPACK=" + unpackScript, "RUNG_PACKAGE=" + name, "RUNG_DIR=" + dir, "RUNG_SCRATCH=" + tmp},
 	}.run(ctx)
 	if err != nil {
 		return Package{}, fmt.Errorf("fetching %s from Debian %s: %w", name, release, err)

@@ -1,9 +1,9 @@
 #!/bin/sh
 # Unpacks $RUNG_PACKAGE into $RUNG_DIR, with the package lists that mmdebstrap
-# has just checked. Leaves its name and version in $TMPDIR/unpacked.
+# has just checked. Leaves its name and version in $RUNG_SCRATCH/unpacked.
 set -eu
 export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"
-cd "$TMPDIR"
+cd "$RUNG_SCRATCH"
 
 name=$RUNG_PACKAGE
 for _ in 1 2 3 4; do
