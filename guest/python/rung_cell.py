@@ -1,6 +1,7 @@
 """Runs one piece of Python as a notebook cell would. Every rung uses this file."""
 
 import ast
+import io
 import linecache
 import sys
 import traceback
@@ -27,8 +28,7 @@ class Failure(NamedTuple):
 
 def run(source: str, scope: dict[str, Any], show: Callable[[object], None]) -> tuple[int, Failure | None]:
     """Runs source in scope, passes its last expression's value to show, and returns how it ended."""
-    # The entry is lazy: the lines are split only if a traceback or a warning wants them.
-    linecache.cache[FILENAME] = (lambda: source,)
+    linecache.cache[FILENAME] = (len(source), None, io.StringIO(source, None).readlines(), FILENAME)
     try:
         body, last = _compile(source)
         for code in (body, last):
@@ -100,7 +100,7 @@ def _flags_after(body: CodeType | None) -> int:
 
 def _report(error: BaseException) -> Failure:
     """Prints the traceback, with only the program's own frames, and describes the exception."""
-    summary = traceback.TracebackException.from_exception(error, compact=True)
+    summary = traceback.TracebackException.from_exception(error, lookup_lines=False, compact=True)
     pending = [summary]
     while pending:
         link = pending.pop()

@@ -1,0 +1,99 @@
+package cpython
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/rung/rung/guest/python"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/wasm/engine"
+	"github.com/rung/rung/wasm/wasi"
+	"golang.org/x/sys/unix"
+)
+
+// bootRevision changes whenever this file would make a different snapshot.
+const bootRevision = "1"
+
+const (
+	// callSlot is the offset of tp_call in a type object.
+	callSlot = 64
+	// The build allows 500 levels of C recursion, for its 512 KiB stack: too
+	// few for a memoised function 200 deep. These allow Python's own 1,000.
+	stackBytes      = 24 << 20
+	cRecursionLimit = 4000
+	// markedLimit is the recursion limit that the bootstrap leaves, so that the thread's state can be found.
+	markedLimit = 987_654_321
+)
+
+func (interpreter) Boot(ctx context.Context, in *engine.Instance) error {
+	if err := in.System.Start("python", &tiers.Program{Args: []string{"-B", "-u", "-X", "utf8", "/tmp/wasm_boot.py"}}, 16<<20); err != nil {
+		return err
+	}
+	in.System.FS.Foreign = nil // Python looks about as it starts.
+	for _, f := range append(python.Wasm(), linuxErrors()) {
+		node, err := in.System.FS.Open(in.System.FS.Root, "/tmp/"+f.Path, os.O_CREATE|os.O_WRONLY)
+		if err == nil {
+			_, err = node.WriteAt(f.Data, 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var ready []uint64
+	onReport(in, func(r report) {
+		if ready = r.Ready; r.Need != "" {
+			wasi.Abort(wasi.End{Need: r.Need})
+		}
+	})
+	if _, err := in.Call(ctx, "_start"); len(ready) != 3 {
+		return errors.Join(errors.New("the bootstrap didn't finish"), err)
+	}
+	memory, _ := in.Module.Memory().Read(0, in.Module.Memory().Size())
+	functionType, function, noArguments := ready[0], ready[1], ready[2]
+	in.Addresses = []uint64{uint64(binary.LittleEndian.Uint32(memory[functionType+callSlot:])), function, noArguments}
+	if err := setRecursionLimits(memory); err != nil {
+		return err
+	}
+	return in.MoveStack(stackBytes)
+}
+
+// setRecursionLimits finds the thread's state, where py_recursion_remaining,
+// py_recursion_limit and c_recursion_remaining stand in a row. No Python API reaches the last.
+func setRecursionLimits(memory []byte) error {
+	order := binary.LittleEndian
+	mark, found := order.AppendUint32(nil, markedLimit), 0
+	for at := 4; ; at += 4 {
+		next := bytes.Index(memory[at:], mark)
+		if next < 0 {
+			break
+		}
+		at += next
+		if depth := markedLimit - order.Uint32(memory[at-4:]); depth > 0 && depth < 20 && order.Uint32(memory[at+4:]) <= 500 {
+			order.PutUint32(memory[at+4:], cRecursionLimit)
+			found++
+		}
+	}
+	if found != 1 {
+		return fmt.Errorf("found the thread's state %d times", found)
+	}
+	return nil
+}
+
+// linuxErrors gives each error's name its Linux number and text, which WASI's differ from.
+func linuxErrors() tiers.File {
+	table := map[string][]any{}
+	for number := syscall.Errno(1); number < 256; number++ {
+		if name, text := unix.ErrnoName(number), number.Error(); name != "" {
+			table[name] = []any{int(number), strings.ToUpper(text[:1]) + text[1:]}
+		}
+	}
+	data, _ := json.Marshal(table)
+	return tiers.File{Path: "linux_errors.json", Data: data}
+}

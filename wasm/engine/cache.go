@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/wasm/linear"
+	"github.com/rung/rung/wasm/rewrite"
+	"github.com/rung/rung/wasm/wasi"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+)
+
+// format changes whenever this package's files do, or the wazero that compiled them.
+const format = "1 wazero 1.12.0"
+
+// Cache is where one interpreter's three entries are.
+type Cache struct {
+	// source holds the pinned module, code its rewritten and compiled form, and snapshot its booted memory.
+	source, code, snapshot string
+	interpreter            Interpreter
+}
+
+// state is the part of a snapshot outside linear memory.
+type state struct {
+	StackPointer, StackFloor, StackBytes uint64
+	Addresses                            []uint64
+}
+
+// InCache locates an interpreter's entries under the cache folder.
+func InCache(dir string, interpreter Interpreter) Cache {
+	d := interpreter.Describe()
+	entry := func(kind string, key ...string) string {
+		return filepath.Join(dir, "wasm", d.Name+"-"+kind+"-"+cachedir.Key(append(key, d.Module.SHA256)...))
+	}
+	return Cache{
+		source:      entry("source"),
+		code:        entry("code", format, rewrite.Version, runtime.GOARCH),
+		snapshot:    entry("snapshot", format, rewrite.Version, d.Fingerprint),
+		interpreter: interpreter,
+	}
+}
+
+// Verify says why Load would fail or mislead, if it would.
+func (c Cache) Verify() error {
+	return errors.Join(cachedir.Verify(c.code), cachedir.Verify(c.snapshot))
+}
+
+// Fetched reports whether Build can do without npm.
+func (c Cache) Fetched() bool { return cachedir.Verify(c.source) == nil }
+
+// Build makes whichever entries are absent or damaged.
+func (c Cache) Build(ctx context.Context) error {
+	err := cachedir.Ensure(ctx, c.source, func(tmp string) error {
+		module, err := c.interpreter.Describe().Module.Fetch(ctx)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(tmp, "module.wasm"), module, 0o444)
+	})
+	if err != nil {
+		return err
+	}
+	original, err := os.ReadFile(filepath.Join(c.source, "module.wasm"))
+	if err != nil {
+		return err
+	}
+	module, data, err := rewrite.Instrument(original)
+	if err != nil {
+		return err
+	}
+	err = cachedir.Ensure(ctx, c.code, func(tmp string) error {
+		if err := os.WriteFile(filepath.Join(tmp, "module.wasm"), module, 0o444); err != nil {
+			return err
+		}
+		_, err := c.compile(experimental.WithCompilationWorkers(ctx, runtime.NumCPU()), tmp, &bootHost{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return cachedir.Ensure(ctx, c.snapshot, func(tmp string) error { return c.boot(ctx, data, tmp) })
+}
+
+// compile loads the module in dir, with its compiled code from beside it if that is there.
+func (c Cache) compile(ctx context.Context, dir string, host wasi.Host) (*Instance, error) {
+	module, err := os.ReadFile(filepath.Join(dir, "module.wasm"))
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := wazero.NewCompilationCacheWithDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	in := &Instance{
+		System: &wasi.System{Host: host, Interpreted: true}, interpreter: c.interpreter,
+		runtime: wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(compiled).WithDebugInfoEnabled(false)),
+	}
+	if err := errors.Join(in.System.Link(ctx, in.runtime), c.interpreter.Link(ctx, in.runtime, in)); err != nil {
+		return nil, err
+	}
+	in.compiled, err = in.runtime.CompileModule(ctx, module)
+	return in, err
+}
+
+func (c Cache) boot(ctx context.Context, data []rewrite.Segment, dir string) error {
+	host := &bootHost{}
+	in, err := c.compile(ctx, c.code, host)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(in.instantiate(ctx), in.System.Start("", &tiers.Program{}, 16<<20)); err != nil {
+		return err
+	}
+	for _, segment := range data {
+		in.Module.Memory().Write(segment.Offset, segment.Data)
+	}
+	if err := c.interpreter.Boot(ctx, in); err != nil {
+		if end, ok := errors.AsType[*wasi.End](err); ok {
+			err = fmt.Errorf("it ended with %+v", *end)
+		}
+		return fmt.Errorf("starting %s: %w\n%s", c.interpreter.Describe().Runtime, err, host.output)
+	}
+	in.state.StackPointer, in.state.StackFloor = in.global(rewrite.StackPointer).Get(), in.global(rewrite.StackFloor).Get()
+	in.state.Addresses = in.Addresses
+	saved, err := json.Marshal(in.state)
+	if err != nil {
+		return err
+	}
+	memory, _ := in.Module.Memory().Read(0, in.Module.Memory().Size())
+	return errors.Join(os.WriteFile(filepath.Join(dir, "state.json"), saved, 0o444), linear.Save(filepath.Join(dir, "memory"), memory))
+}
+
+// Load returns an instance that is ready to run. It opens no file afterwards.
+func (c Cache) Load(ctx context.Context, host wasi.Host) (*Instance, error) {
+	in, err := c.compile(ctx, c.code, host)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := os.ReadFile(filepath.Join(c.snapshot, "state.json"))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(saved, &in.state); err != nil {
+		return nil, err
+	}
+	in.Addresses = in.state.Addresses
+	if in.snapshot, err = linear.Open(filepath.Join(c.snapshot, "memory")); err != nil {
+		return nil, err
+	}
+	return in, in.instantiate(ctx)
+}
+
+// bootHost keeps what an interpreter prints as it starts, for the error if it fails.
+type bootHost struct{ output []byte }
+
+func (h *bootHost) Write(_ int, p []byte) { h.output = append(h.output, p...) }
+func (h *bootHost) Result(api.Bundle)     {}
+func (h *bootHost) Sleep(time.Duration)   {}
+func (h *bootHost) Tick()                 {}

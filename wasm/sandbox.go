@@ -1,0 +1,225 @@
+package wasm
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/wasm/wire"
+)
+
+const (
+	// An interpreter answers Stop within milliseconds, and then has its files to send.
+	// A caller's module answers only if it is writing or asleep.
+	interpreterGrace = 2 * time.Second
+	moduleGrace      = 50 * time.Millisecond
+	// compilerBytes is what a module's worker may allocate beyond the run's own limits.
+	compilerBytes = 1536 << 20
+)
+
+var (
+	errTimeout = errors.New("the run's time is up")
+	errUnsent  = errors.New("the worker had gone before the run")
+)
+
+// sandbox is a slot and a worker. Each Exec starts from the snapshot.
+type sandbox struct {
+	tier   *Tier
+	key    groupKey
+	limits api.Limits
+	info   tiers.Info
+	worker *process
+}
+
+func (s *sandbox) Info() tiers.Info { return s.info }
+
+func (s *sandbox) Release() {
+	s.putWorker()
+	s.tier.queue.Leave(s.key.tenant)
+}
+
+func (s *sandbox) takeWorker(ctx context.Context, deadline time.Time) (err error) {
+	s.putWorker()
+	s.worker, s.info.Warm, err = s.tier.pool.take(ctx, s.key, deadline)
+	return err
+}
+
+func (s *sandbox) putWorker() {
+	if s.worker != nil {
+		s.tier.pool.put(s.worker)
+		s.worker = nil
+	}
+}
+
+func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
+	if s.key.engine == moduleEngine {
+		s.putWorker()
+		s.key.module = sha256.Sum256(program.Code)
+	}
+	for attempt := 0; ; attempt++ {
+		if s.worker == nil || !s.worker.alive() {
+			if err := s.takeWorker(ctx, time.Now().Add(s.limits.QueueTimeout())); err != nil {
+				return nil, err
+			}
+		}
+		outcome, err := s.exec(ctx, program, sink)
+		if !errors.Is(err, errUnsent) || attempt == 2 {
+			return outcome, err
+		}
+	}
+}
+
+func (s *sandbox) exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
+	w, grace := s.worker, interpreterGrace
+	job := wire.Job{Program: *program, MemoryBytes: s.limits.MemoryMB << 20, WorkspaceBytes: s.limits.WorkspaceMB << 20}
+	if w.engine == moduleEngine {
+		grace = moduleGrace
+		// A file's buffer can be twice its size while it grows.
+		if err := w.capMemory(uint64(compilerBytes + job.MemoryBytes + 2*job.WorkspaceBytes)); err != nil {
+			return nil, fmt.Errorf("%w: %w", errUnsent, w.failure(err))
+		}
+		if w.hasModule {
+			job.Code = nil
+		}
+	}
+
+	run := execution{conn: w.conn, sink: sink}
+	ctx, run.stop = context.WithCancelCause(ctx)
+	defer run.stop(nil)
+	timer := time.AfterFunc(s.limits.Timeout(), func() { run.stop(errTimeout) })
+	defer timer.Stop()
+
+	// Stop must follow the job, but the deadline must also free a write to a worker that is stuck.
+	w.conn.Add(wire.Run, job.Append)
+	sent, stopped := make(chan struct{}), make(chan struct{})
+	disarm := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		_ = w.socket.SetDeadline(time.Now().Add(grace))
+		<-sent
+		w.conn.Add(wire.Stop, nil)
+		_ = w.conn.Flush() // If this fails, so does the read.
+	})
+	err := w.conn.Flush()
+	close(sent)
+	if errors.Is(err, syscall.EPIPE) {
+		err = errUnsent
+	} else if err == nil {
+		err = run.receive()
+	}
+	if !disarm() {
+		<-stopped
+		_ = w.socket.SetDeadline(time.Time{})
+	}
+	if err != nil {
+		err = w.failure(err)
+	}
+	return s.conclude(&run, context.Cause(ctx), err)
+}
+
+// conclude makes the result from what the worker reported, why it was stopped, and how it failed.
+func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome, error) {
+	outcome, report := &run.outcome, run.report
+	switch {
+	case failure == nil:
+		outcome.Exception, outcome.CPU, outcome.PeakMemory = report.Exception, report.CPU, report.PeakMemory
+		outcome.Exit(report.ExitCode)
+	case errors.Is(failure, os.ErrDeadlineExceeded):
+		report = &wire.Report{Killed: api.StatusCancelled}
+	case s.worker.engine == moduleEngine && ranOutOfMemory(failure):
+		report = &wire.Report{Killed: api.StatusMemoryLimit}
+	default:
+		return nil, fmt.Errorf("a Wasm worker failed: %w", failure)
+	}
+	if report.Invalid != "" {
+		return nil, api.Errorf(api.CodeInvalidRequest, "%s", report.Invalid)
+	}
+	// A run that was stopped may have been stopped before its module was compiled, but then its worker is dead.
+	s.worker.hasModule = true
+	switch {
+	case report.Need != "":
+		return nil, &tiers.NeedError{Need: report.Need}
+	case errors.Is(run.refused, tiers.ErrOutputLimit):
+		outcome.Kill(api.StatusOutputLimit)
+	case report.Killed == api.StatusCancelled && errors.Is(cause, errTimeout):
+		outcome.Kill(api.StatusTimeout)
+	case report.Killed != "":
+		outcome.Kill(report.Killed)
+	}
+	return outcome, nil
+}
+
+// ranOutOfMemory reads the Go runtime's last words.
+func ranOutOfMemory(failure error) bool {
+	return strings.Contains(failure.Error(), "out of memory") || strings.Contains(failure.Error(), "cannot allocate memory")
+}
+
+// execution gathers one run's frames.
+type execution struct {
+	conn *wire.Conn
+	sink tiers.Sink
+	stop context.CancelCauseFunc
+
+	// refused is the sink's first error.
+	refused error
+	outcome tiers.Outcome
+	report  *wire.Report
+}
+
+func (e *execution) receive() error {
+	for e.report == nil {
+		kind, payload, err := e.conn.Read()
+		if err == nil {
+			err = e.handle(kind, payload)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *execution) handle(kind wire.Kind, payload []byte) (err error) {
+	switch kind {
+	case wire.Stdout:
+		e.emit(func() error { return e.sink.Stdout(payload) })
+	case wire.Stderr:
+		e.emit(func() error { return e.sink.Stderr(payload) })
+	case wire.Result:
+		bundle, err := wire.ParseBundle(payload)
+		if err != nil {
+			return err
+		}
+		e.emit(func() error { return e.sink.Result(bundle) })
+	case wire.File, wire.Skipped:
+		path, value, err := wire.ParsePair(payload)
+		if err != nil {
+			return err
+		}
+		if kind == wire.Skipped {
+			e.outcome.Skip(path, string(value))
+		} else if e.outcome.Admit(path, int64(len(value))) {
+			e.outcome.Add(path, bytes.Clone(value))
+		}
+	case wire.Done:
+		e.report, err = wire.ParseReport(payload)
+	default:
+		err = wire.ErrMalformed
+	}
+	return err
+}
+
+func (e *execution) emit(send func() error) {
+	if e.refused == nil {
+		if e.refused = send(); e.refused != nil {
+			e.stop(e.refused)
+		}
+	}
+}

@@ -1,0 +1,151 @@
+// Package wasm is the lowest rung: real CPython and QuickJS, and callers' own
+// WASI modules, on wazero in confined worker processes that each serve one tenant.
+package wasm
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool"
+	"github.com/rung/rung/wasm/engine"
+)
+
+// moduleEngine is the engine of the workers that run callers' own modules.
+const moduleEngine = "module"
+
+// Options configures the rung. Zero values take defaults.
+type Options struct {
+	CacheDir string
+	// Slots is how many runs go at once: by default 8 for each core, as some only sleep.
+	Slots int
+	// QueueDepth is how many more may wait: by default 1,024.
+	QueueDepth int
+	// MaxWorkers bounds the processes, idle ones included: by default Slots
+	// and 16 more. It is raised to leave room for Slots and the spares.
+	MaxWorkers int
+	Log        *slog.Logger
+}
+
+func (o Options) complete() (_ Options, err error) {
+	o.Slots = cmp.Or(o.Slots, 8*runtime.GOMAXPROCS(0))
+	o.QueueDepth = cmp.Or(o.QueueDepth, 1024)
+	o.MaxWorkers = max(cmp.Or(o.MaxWorkers, o.Slots+16), o.Slots+len(interpreters()))
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	if o.CacheDir == "" {
+		o.CacheDir, err = cachedir.Default()
+	} else {
+		o.CacheDir, err = filepath.Abs(o.CacheDir)
+	}
+	return o, err
+}
+
+// Tier implements tiers.Tier.
+type Tier struct {
+	options Options
+	// engines has an entry for each language.
+	engines map[string]engine.Description
+	queue   *warmpool.Queue
+	pool    *pool
+	stop    context.CancelFunc
+}
+
+// New sets the rung up, and returns it once a worker of each engine has started.
+func New(ctx context.Context, options Options, progress func(string)) (*Tier, error) {
+	options, err := options.complete()
+	if err == nil {
+		err = Setup(ctx, options, progress)
+	}
+	if err != nil {
+		return nil, err
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	t := &Tier{
+		options: options, stop: stop, queue: warmpool.NewQueue(api.Wasm, options.Slots, options.QueueDepth),
+		engines: map[string]engine.Description{api.WASIModule: {Name: moduleEngine, Runtime: "WASI preview 1"}},
+	}
+	reserve := map[string]int{}
+	for _, interpreter := range interpreters() {
+		d := interpreter.Describe()
+		reserve[d.Name] = 1
+		for _, language := range d.Languages {
+			t.engines[language] = d
+		}
+	}
+	t.pool = newPool(options.MaxWorkers, reserve, func(engine string) (*process, error) { return t.startWorker(life, engine) })
+	if err := t.pool.fill(func(engine string) (*process, error) { return startProcess(engine, options.CacheDir) }); err != nil {
+		_ = t.Close()
+		return nil, err
+	}
+	t.pool.tasks.Go(func() { t.tend(life) })
+	return t, nil
+}
+
+// startWorker starts a worker, first rebuilding the cache if it has been emptied or damaged.
+func (t *Tier) startWorker(ctx context.Context, engine string) (*process, error) {
+	p, err := startProcess(engine, t.options.CacheDir)
+	if err != nil && Setup(ctx, t.options, nil) == nil {
+		p, err = startProcess(engine, t.options.CacheDir)
+	}
+	if err != nil {
+		t.options.Log.Error("a Wasm worker didn't start", "error", err)
+		return nil, api.Errorf(api.CodeTierUnavailable, "the wasm rung can't start a worker; the server's log has the cause, and `rung doctor` the cure")
+	}
+	return p, nil
+}
+
+func (t *Tier) tend(ctx context.Context) {
+	ticker := time.NewTicker(idleTimeout / 8)
+	defer ticker.Stop()
+	for {
+		select {
+		case now := <-ticker.C:
+			t.pool.tend(now.Add(-idleTimeout))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Name implements tiers.Tier.
+func (t *Tier) Name() api.Tier { return api.Wasm }
+
+// Status implements tiers.Tier.
+func (t *Tier) Status() tiers.Status {
+	busy, queued := t.queue.Load()
+	return tiers.Status{TierStatus: api.TierStatus{Available: true, Warm: t.pool.ready(), Busy: busy, Queued: queued, Backend: "wazero"}}
+}
+
+// Acquire implements tiers.Tier.
+func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, error) {
+	d, ok := t.engines[spec.Language]
+	if !ok {
+		return nil, api.Errorf(api.CodeTierUnsuitable, "the wasm rung can't run %q", spec.Language)
+	}
+	deadline := time.Now().Add(spec.Limits.QueueTimeout())
+	if err := t.queue.Enter(ctx, spec.Tenant, spec.Limits.QueueTimeout()); err != nil {
+		return nil, err
+	}
+	s := &sandbox{tier: t, key: groupKey{tenant: spec.Tenant, engine: d.Name}, limits: spec.Limits, info: tiers.Info{Runtime: d.Runtime}}
+	// A module's worker depends on the module, which only Exec brings.
+	if d.Name != moduleEngine {
+		if err := s.takeWorker(ctx, deadline); err != nil {
+			s.Release()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Close implements tiers.Tier.
+func (t *Tier) Close() error {
+	t.stop()
+	t.pool.close()
+	return nil
+}
