@@ -16,7 +16,7 @@ var (
 // there a declaration with bindings is never sure.
 func scanJavaScript(code string, typescript bool) imports {
 	var found imports
-	if !strings.Contains(code, "import") && !strings.Contains(code, "require") {
+	if !strings.Contains(code, "import") && !strings.Contains(code, "export") && !strings.Contains(code, "require") {
 		return found
 	}
 	var (

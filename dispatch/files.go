@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/tiers"
@@ -59,6 +60,9 @@ func filesOf(inputs []api.InputFile, workspaceMB int64) ([]tiers.File, error) {
 func workspacePath(given string) (string, error) {
 	if len(given) > maxPathBytes {
 		return "", fmt.Errorf("is %d bytes; use at most %d", len(given), maxPathBytes)
+	}
+	if !utf8.ValidString(given) {
+		return "", errors.New("isn't UTF-8; rename it")
 	}
 	last := ""
 	for last = range strings.SplitSeq(given, "/") {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -23,13 +24,16 @@ const (
 
 	// lockPatience lets a server that is just exiting give the file up.
 	lockPatience = time.Second
+
+	damageCure = "restore a backup, or move it away to start with no tenants"
 )
 
 // Bolt is the embedded Store: one file, held by one process.
 type Bolt struct{ db *bbolt.DB }
 
 // Open opens the store in the file at path, creating it and its folder if need be.
-func Open(path string) (*Bolt, error) {
+func Open(path string) (_ *Bolt, err error) {
+	defer reportDamage(path, &err, debug.SetPanicOnFault(true))
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("make the store's folder: %w", err)
 	}
@@ -40,12 +44,20 @@ func Open(path string) (*Bolt, error) {
 	case errors.Is(err, os.ErrPermission):
 		return nil, fmt.Errorf("open the store: %w; run as its owner, or choose another RUNG_DATA_DIR", err)
 	case err != nil:
-		return nil, fmt.Errorf("open the store %s: %w; if it is damaged, restore a backup, or move it away to start with no tenants", path, err)
+		return nil, fmt.Errorf("open the store %s: %w; if it is damaged, %s", path, err, damageCure)
 	}
 	if err := db.Update(prepare); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store %s: %w", path, err), db.Close())
 	}
 	return &Bolt{db: db}, nil
+}
+
+// reportDamage turns the panic or memory fault with which bbolt meets a bad page into an error.
+func reportDamage(path string, err *error, panicOnFault bool) {
+	debug.SetPanicOnFault(panicOnFault)
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the store %s is damaged (%v); %s", path, cause, damageCure)
+	}
 }
 
 // prepare lays out a new file, or checks the format of an old one.
@@ -65,9 +77,10 @@ func prepare(tx *bbolt.Tx) error {
 }
 
 // Load implements Store.
-func (b *Bolt) Load(ctx context.Context) (*State, error) {
+func (b *Bolt) Load(ctx context.Context) (_ *State, err error) {
+	defer reportDamage(b.db.Path(), &err, debug.SetPanicOnFault(true))
 	var state State
-	err := b.db.View(func(tx *bbolt.Tx) error {
+	err = b.db.View(func(tx *bbolt.Tx) error {
 		state.Revision = tx.Bucket([]byte(metaBucket)).Sequence()
 		return errors.Join(ctx.Err(), readAll(tx, tenantsBucket, &state.Tenants), readAll(tx, keysBucket, &state.Keys))
 	})
