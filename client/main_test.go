@@ -1,0 +1,45 @@
+package client_test
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/gateway"
+	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/store"
+	"github.com/rung/rung/tenants"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/wasm"
+)
+
+// TestMain points RUNG_URL and RUNG_API_KEY at a real server, for the examples.
+func TestMain(m *testing.M) {
+	wasm.ServeIfWorker()
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "rung-client-"))
+	defer func() { _ = os.RemoveAll(dir) }()
+	db := must(store.Open(filepath.Join(dir, "rung.db")))
+	defer func() { _ = db.Close() }()
+	registry := must(tenants.New(db))
+	tier := must(wasm.New(ctx, wasm.Options{CacheDir: must(cachedir.Default())}, nil))
+	defer func() { _ = tier.Close() }()
+
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	server := gateway.New(gateway.Options{Dispatcher: dispatch.New(dispatch.Options{Tiers: []tiers.Tier{tier}}), Tenants: registry})
+	go func() { _ = server.Serve(listener) }()
+	defer func() { _ = server.Shutdown(ctx) }()
+	must(0, os.Setenv("RUNG_URL", "http://"+listener.Addr().String()))
+	must(0, registry.Bootstrap(ctx, func(key string) error { return os.Setenv("RUNG_API_KEY", key) }))
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/client"
+	"github.com/rung/rung/cmd/rung/internal/ladder"
+	"github.com/rung/rung/cmd/rung/internal/settings"
+	"github.com/rung/rung/tiers"
+)
+
+func doctorCommand() *cobra.Command {
+	return withJSON(leaf("doctor", "Say which rungs this host is ready for, and what mends the others", onHost(doctor)))
+}
+
+func doctor(cmd *cobra.Command, s *settings.Server, _ []string) error {
+	found := map[api.Tier]tiers.Status{}
+	for _, tier := range api.Ladder() {
+		found[tier] = tiers.Status{Lacking: true, TierStatus: api.TierStatus{Reason: "switched off; add it to RUNG_TIERS"}}
+	}
+	for _, rung := range ladder.New(s.Ladder, logger(cmd, s)) {
+		found[rung.Name] = rung.Check(cmd.Context())
+	}
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+
+	node := api.Node{ID: s.Node, Tiers: map[api.Tier]api.TierStatus{}}
+	var rows [][]string
+	anyReady := false
+	for _, tier := range api.Ladder() {
+		node.Tiers[tier] = found[tier].TierStatus
+		anyReady = anyReady || found[tier].Available
+		rows = append(rows, diagnosis(tier, found[tier].TierStatus)...)
+	}
+	running := "not running"
+	if url, err := s.DataDir.URL(); err == nil {
+		running = url + " (`rung capacity` shows its live state)"
+	}
+	rows = append(rows,
+		[]string{"stand-ins", standIns(s.GVisorForMicroVM, found[api.GVisor], found[api.MicroVM])},
+		[]string{"server", running}, []string{"data", string(s.DataDir)}, []string{"cache", s.CacheDir})
+	if err := show(cmd, node, rows); err != nil || anyReady {
+		return err
+	}
+	return errors.New("no rung is ready")
+}
+
+func diagnosis(tier api.Tier, status api.TierStatus) [][]string {
+	var rows [][]string
+	for line := range strings.SplitSeq(verdict(status), "\n") {
+		rows = append(rows, []string{"", line})
+	}
+	rows[0][0] = string(tier)
+	if len(status.Unenforced) > 0 {
+		rows = append(rows, []string{"", "not enforced: " + list(status.Unenforced)})
+	}
+	return rows
+}
+
+func verdict(status api.TierStatus) string {
+	switch {
+	case !status.Available:
+		return "not ready: " + status.Reason
+	case status.Backend != "":
+		return "ready: " + status.Backend
+	}
+	return "ready"
+}
+
+// standIns says what becomes of the runs that need a microVM.
+func standIns(gvisorAllowed bool, gvisor, vm tiers.Status) string {
+	const allowed = "RUNG_GVISOR_FOR_MICROVM is set, but "
+	switch {
+	case vm.StandIn == api.StandInEmulated:
+		return "emulated: RUNG_ALLOW_EMULATED_VM runs VMs without KVM, which is no security boundary"
+	case !gvisorAllowed:
+		return "none"
+	case !vm.Lacking:
+		return "none: " + allowed + "this host may run real microVMs"
+	case !gvisor.Available:
+		return "none: " + allowed + "gvisor isn't ready"
+	case len(gvisor.Unenforced) > 0:
+		return "none: " + allowed + "gvisor can't enforce every limit here"
+	}
+	return "gvisor: RUNG_GVISOR_FOR_MICROVM runs what needs a microVM on gVisor"
+}
+
+func capacityCommand() *cobra.Command {
+	return withJSON(leaf("capacity", "Show a running server's rungs and their load", calling(asAdmin, capacity)))
+}
+
+func capacity(cmd *cobra.Command, c *client.Client, _ []string) error {
+	reply, err := c.Capacity(cmd.Context())
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"NODE", "RUNG", "WARM", "BUSY", "QUEUED", "STATE"}}
+	for _, node := range reply.Nodes {
+		for _, tier := range api.Ladder() {
+			status, ok := node.Tiers[tier]
+			if !ok {
+				continue
+			}
+			state := verdict(status)
+			if status.StandIn != "" {
+				state += fmt.Sprintf("; stand-in: %s", status.StandIn)
+			}
+			if len(status.Unenforced) > 0 {
+				state += "; not enforced: " + list(status.Unenforced)
+			}
+			rows = append(rows, []string{
+				node.ID, string(tier), strconv.Itoa(status.Warm), strconv.Itoa(status.Busy), strconv.Itoa(status.Queued), state,
+			})
+		}
+	}
+	return show(cmd, reply, rows)
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/cmd/rung/internal/termtext"
+)
+
+// program holds the flags that run and explain share, and makes their request.
+type program struct {
+	request            api.RunRequest
+	pin                api.Tier
+	stdin              string
+	env                []string
+	writable, readOnly []string
+	inputs             inputs
+}
+
+func (p *program) declare(cmd *cobra.Command) {
+	flags, r := cmd.Flags(), &p.request
+	flags.SortFlags = false
+	flags.StringVarP(&r.Language, "language", "l", "", "python, javascript, typescript, bash, wasm, or one of the image's (default: by the extension)")
+	flags.StringArrayVarP(&p.writable, "file", "f", nil, "put a file or folder in the workspace: `PATH`, or NAME=PATH; repeat for more")
+	flags.StringArrayVar(&p.readOnly, "read-only", nil, "as --file, for a `PATH` that the program may not change")
+	flags.StringVar(&p.stdin, "stdin", "", "the `FILE` that is the program's stdin, or - for the terminal (default: what is piped in)")
+	flags.StringArrayVarP(&p.env, "env", "e", nil, "`NAME=VALUE`, or NAME to pass on its value here; repeat for more")
+	flags.StringVarP((*string)(&p.pin), "tier", "t", "", "pin a rung: wasm, gvisor or microvm")
+	flags.StringVar(&r.Image, "image", "", "the image to run in")
+	flags.StringVar(&r.User, "user", "", "your name for the end user")
+	authorAndReachFlags(flags, &r.Risk.Author, &r.Risk.Reach)
+	tenancyFlag(flags, &r.Risk.Tenancy)
+	limitFlags(flags, &r.Limits, "limit on")
+	withJSON(cmd)
+}
+
+// load completes the request from FILE and its arguments, all but stdin.
+func (p *program) load(cmd *cobra.Command, args []string) error {
+	r, source := &p.request, args[0]
+	if source == "-" && p.stdin == "-" {
+		return misused(cmd, errors.New("the code and --stdin can't both be -"))
+	}
+	code, err := p.read(cmd, source)
+	if err != nil {
+		return err
+	}
+	if r.Language == "" {
+		r.Language = guessLanguage(source, code)
+	}
+	if r.Code, err = encodeCode(r.Language, source, code); err != nil {
+		return err
+	}
+	r.Args, r.Env = args[1:], map[string]string{}
+	for _, pair := range p.env {
+		name, value, given := strings.Cut(pair, "=")
+		if !given {
+			if value, given = os.LookupEnv(name); !given {
+				return fmt.Errorf("--env: %s isn't set here; write %[1]s=VALUE", name)
+			}
+		}
+		r.Env[name] = value
+		args = append(slices.Clip(args), name+"="+value)
+	}
+	if slices.ContainsFunc(args[1:], func(s string) bool { return !utf8.ValidString(s) }) {
+		return errors.New("an argument or a variable isn't UTF-8; send such bytes with --file")
+	}
+	for i, spec := range slices.Concat(p.writable, p.readOnly) {
+		if err := p.inputs.add(spec, i >= len(p.writable)); err != nil {
+			return err
+		}
+	}
+	r.Files = p.inputs.files
+	return nil
+}
+
+// loadStdin reads what --stdin names, or else what is piped in and isn't the code.
+func (p *program) loadStdin(cmd *cobra.Command, source string) error {
+	from := p.stdin
+	if from == "" {
+		if source == "-" || termtext.IsTerminal(cmd.InOrStdin()) {
+			return nil
+		}
+		from = "-"
+		// A parent may leave a pipe open with no thought of writing to it.
+		hint := time.AfterFunc(3*time.Second, func() { note(cmd, "waiting for stdin to end; --stdin /dev/null sends none") })
+		defer hint.Stop()
+	}
+	data, err := p.read(cmd, from)
+	if err == nil && !utf8.Valid(data) {
+		err = errors.New("stdin isn't UTF-8; send such bytes with --file")
+	}
+	p.request.Stdin = string(data)
+	return err
+}
+
+// read returns a file's bytes, or stdin's for "-". A pipe or a terminal may never end, so a signal gives up on it.
+func (p *program) read(cmd *cobra.Command, path string) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if path == "-" {
+			data, err = p.inputs.readAll(cmd.InOrStdin(), "stdin")
+		} else {
+			data, err = p.inputs.readFile(path)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-cmd.Context().Done():
+		return nil, context.Canceled
+	}
+}

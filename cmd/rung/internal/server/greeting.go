@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rung/rung/cmd/rung/internal/termtext"
+	"github.com/rung/rung/tenants"
+)
+
+type keys struct {
+	admin string
+	// run is the default tenant's key, or empty if that no longer works.
+	run string
+	// fresh is true on the start that made run.
+	fresh bool
+}
+
+// keys finds the node's own keys, and makes them on the first start.
+func (n *Node) keys(ctx context.Context, registry *tenants.Registry) (k keys, err error) {
+	dir := n.Settings.DataDir
+	if k.admin = string(n.Settings.AdminKey); k.admin == "" {
+		if k.admin, err = dir.AdminKey().ReadOrGenerate("rung_admin_"); err != nil {
+			return k, err
+		}
+	}
+	err = registry.Bootstrap(ctx, func(secret string) error {
+		k.fresh = true
+		return dir.DefaultKey().Write(secret)
+	})
+	if secret, err := dir.DefaultKey().Read(); err == nil {
+		if _, err := registry.Authenticate(secret); err == nil {
+			k.run = secret
+		}
+	}
+	return k, err
+}
+
+// greet prints a curl line that works as it is. After the first start it spells
+// the key out only to a terminal, since anything else is likely a log.
+func (n *Node) greet(url string, k keys) {
+	dir := n.Settings.DataDir
+	var key, lead string
+	switch {
+	case k.run == "":
+		key, lead = "$RUNG_API_KEY", "The default key is gone. Make one with `rung key create`, put it in RUNG_API_KEY, and try:"
+	case k.fresh || termtext.IsTerminal(n.Stdout):
+		key, lead = k.run, "Try it:"
+	default:
+		key, lead = "$(cat "+shellWord(string(dir.DefaultKey()))+")", "Try it:"
+	}
+	admin := "RUNG_ADMIN_KEY"
+	if n.Settings.AdminKey == "" {
+		admin = string(dir.AdminKey())
+	}
+	_, _ = fmt.Fprintf(n.Stdout, "\nRung is serving at %s\nThe admin key is in %s. %s\n\n  %s\n\n", url, admin, lead, curlLine(url, key))
+}
+
+func curlLine(url, key string) string {
+	direct := ""
+	// curl sends even loopback requests, and their keys, through a proxy.
+	if slices.ContainsFunc([]string{"http_proxy", "all_proxy", "ALL_PROXY"}, func(name string) bool { return os.Getenv(name) != "" }) {
+		direct = " --noproxy '*'"
+	}
+	return fmt.Sprintf(`curl -sS%s %s -H "Authorization: Bearer %s" -d '{"code": "print(1+1)"}'`, direct, shellWord(url+"/run"), key)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+func shellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

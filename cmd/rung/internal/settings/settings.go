@@ -1,0 +1,179 @@
+// Package settings reads Rung's environment variables.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/cmd/rung/internal/datadir"
+	"github.com/rung/rung/internal/cachedir"
+)
+
+// Server is what serve reads, and the other commands that work on this host.
+type Server struct {
+	Listen       Address       `env:"RUNG_LISTEN" envDefault:"127.0.0.1:8080"`
+	AdminKey     Secret        `env:"RUNG_ADMIN_KEY"`
+	Node         string        `env:"RUNG_NODE"`
+	MaxBodyMB    Count         `env:"RUNG_MAX_BODY_MB" envDefault:"64"`
+	DrainTimeout time.Duration `env:"RUNG_DRAIN_TIMEOUT" envDefault:"30s"`
+	LogLevel     slog.Level    `env:"RUNG_LOG_LEVEL" envDefault:"info"`
+	LogJSON      bool          `env:"RUNG_LOG_JSON"`
+	Ladder
+}
+
+// Ladder is what the rungs read. A Count left at zero takes its rung's default.
+type Ladder struct {
+	DataDir          datadir.Dir   `env:"RUNG_DATA_DIR"`
+	CacheDir         string        `env:"RUNG_CACHE_DIR"`
+	Tiers            Tiers         `env:"RUNG_TIERS" envDefault:"wasm,gvisor,microvm"`
+	GVisorForMicroVM bool          `env:"RUNG_GVISOR_FOR_MICROVM"`
+	AllowEmulatedVM  bool          `env:"RUNG_ALLOW_EMULATED_VM"`
+	QueueDepth       Count         `env:"RUNG_QUEUE_DEPTH"`
+	WasmBudget       time.Duration `env:"RUNG_WASM_BUDGET" envDefault:"200ms"`
+	WasmSlots        Count         `env:"RUNG_WASM_SLOTS"`
+	WasmWorkers      Count         `env:"RUNG_WASM_WORKERS"`
+}
+
+// Client is what the commands that call a server read.
+type Client struct {
+	URL      string      `env:"RUNG_URL"`
+	APIKey   Secret      `env:"RUNG_API_KEY"`
+	AdminKey Secret      `env:"RUNG_ADMIN_KEY"`
+	DataDir  datadir.Dir `env:"RUNG_DATA_DIR"`
+}
+
+// unbuilt maps the settings of features that this version lacks to the feature.
+// A server that ignored one would not be the server that its operator asked for.
+var unbuilt = map[string]string{
+	"RUNG_REDIS_URL":     "a store in Redis",
+	"RUNG_CLUSTER_KEY":   "clusters",
+	"RUNG_PEER_LISTEN":   "clusters",
+	"RUNG_ADVERTISE_URL": "clusters",
+	"RUNG_SECRETS_KEY":   "secrets",
+}
+
+// LoadServer reads and checks the server's settings. The error names every bad one.
+func LoadServer() (*Server, error) {
+	s := &Server{}
+	faults := parse(s)
+	for _, name := range Names() {
+		if feature := unbuilt[name]; feature != "" && os.Getenv(name) != "" {
+			faults = append(faults, fmt.Errorf("%s: this version doesn't support %s; unset it", name, feature))
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	}
+	var dataErr, cacheErr error
+	s.DataDir, dataErr = resolve(s.DataDir)
+	s.CacheDir, cacheErr = cachedir.Default()
+	if s.Node == "" {
+		s.Node, _ = os.Hostname()
+	}
+	if err := errors.Join(dataErr, cacheErr, s.check()); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// minExposedKey is the least length of an admin key that other hosts can guess at.
+const minExposedKey = 16
+
+func (s *Server) check() error {
+	var faults []error
+	if s.AdminKey != "" && len(s.AdminKey) < minExposedKey && !s.Listen.Loopback() {
+		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; lengthen it, or unset it to have one generated", minExposedKey))
+	}
+	if s.GVisorForMicroVM && !slices.Contains(s.Tiers, api.GVisor) {
+		faults = append(faults, errors.New("RUNG_GVISOR_FOR_MICROVM: it needs gvisor in RUNG_TIERS; add that, or unset this"))
+	}
+	return errors.Join(faults...)
+}
+
+// LoadClient reads the client's settings. DataDir is empty if the user has no data folder.
+func LoadClient() (*Client, error) {
+	c := &Client{}
+	if faults := parse(c); len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	}
+	var err error
+	if c.DataDir, err = resolve(c.DataDir); err != nil && c.URL == "" {
+		return nil, err
+	}
+	return c, nil
+}
+
+// parse fills a struct, and names the variable in each fault, where the library names the field.
+func parse[T any](into *T) (faults []error) {
+	err := env.ParseWithOptions(into, env.Options{FuncMap: parsers})
+	all, ok := errors.AsType[env.AggregateError](err)
+	if !ok {
+		return nil
+	}
+	for _, err := range all.Errors {
+		if bad, ok := errors.AsType[env.ParseError](err); ok {
+			field, _ := reflect.TypeFor[T]().FieldByName(bad.Name)
+			if bad.Type == reflect.TypeFor[slog.Level]() {
+				bad.Err = errors.New("use debug, info, warn or error")
+			}
+			err = fmt.Errorf("%s: %w", field.Tag.Get("env"), bad.Err)
+		}
+		faults = append(faults, err)
+	}
+	return faults
+}
+
+func resolve(dir datadir.Dir) (datadir.Dir, error) {
+	path := string(dir)
+	if path == "" {
+		base := os.Getenv("XDG_DATA_HOME")
+		if !filepath.IsAbs(base) {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return "", fmt.Errorf("%w; set RUNG_DATA_DIR", err)
+			}
+			base = filepath.Join(home, ".local", "share")
+		}
+		path = filepath.Join(base, "rung")
+	}
+	path, err := filepath.Abs(path)
+	return datadir.Dir(path), err
+}
+
+// Names lists every variable that is read or refused, in order.
+func Names() []string {
+	var names []string
+	for name := range unbuilt {
+		names = append(names, name)
+	}
+	for _, field := range append(reflect.VisibleFields(reflect.TypeFor[Server]()), reflect.VisibleFields(reflect.TypeFor[Client]())...) {
+		if name := field.Tag.Get("env"); name != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Unknown lists the variables that look like settings and aren't. They earn
+// only a warning: Kubernetes gives every pod RUNG_PORT for a service named rung.
+func Unknown() []string {
+	var unknown []string
+	known := Names()
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "RUNG_") && !slices.Contains(known, name) {
+			unknown = append(unknown, name)
+		}
+	}
+	return unknown
+}

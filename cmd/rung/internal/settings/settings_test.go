@@ -1,0 +1,85 @@
+package settings
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rung/rung/api"
+)
+
+// only leaves Rung's variables empty, but for the given NAME=value pairs.
+func only(t *testing.T, pairs ...string) {
+	t.Helper()
+	for _, name := range Names() {
+		t.Setenv(name, "")
+	}
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
+}
+
+func TestTheManualHasARowForEveryVariableAndNoOther(t *testing.T) {
+	manual, err := os.ReadFile("../../../../docs/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rows []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `(RUNG_[A-Z_]+)` \\|").FindAllSubmatch(manual, -1) {
+		rows = append(rows, string(row[1]))
+	}
+	if slices.Sort(rows); !slices.Equal(rows, Names()) {
+		t.Errorf("docs/cli.md has rows for\n%v\nand the settings are\n%v", rows, Names())
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	only(t, "HOME=/home/u", "XDG_DATA_HOME=", "XDG_CACHE_HOME=")
+	s, err := LoadServer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s.Listen != "127.0.0.1:8080" || s.DataDir != "/home/u/.local/share/rung" || s.CacheDir != "/home/u/.cache/rung" ||
+		!slices.Equal(s.Tiers, api.Ladder()) || s.WasmBudget != 200*time.Millisecond || s.GVisorForMicroVM || s.AllowEmulatedVM {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestValuesAreTidiedAndKeysDoNotPrint(t *testing.T) {
+	only(t, "RUNG_TIERS=MicroVM, wasm,wasm", "RUNG_ADMIN_KEY=hunter2\n", "RUNG_DATA_DIR=here", "RUNG_LISTN=x")
+	s, err := LoadServer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(s.Tiers, Tiers{api.Wasm, api.MicroVM}) || s.AdminKey != "hunter2" || s.DataDir[0] != '/' {
+		t.Errorf("got %+v", s)
+	}
+	if printed := fmt.Sprintf("%+v", s); strings.Contains(printed, "hunter2") {
+		t.Errorf("the key is in %s", printed)
+	}
+	if unknown := Unknown(); !slices.Contains(unknown, "RUNG_LISTN") || slices.Contains(unknown, "RUNG_TIERS") {
+		t.Errorf("the unknown variables are %v", unknown)
+	}
+}
+
+func TestABadSettingIsNamed(t *testing.T) {
+	for _, pairs := range [][]string{
+		{"RUNG_LISTEN=8080"}, {"RUNG_LISTEN=:65536"}, {"RUNG_TIERS=wasm,docker"}, {"RUNG_TIERS=,"},
+		{"RUNG_WASM_BUDGET=200"}, {"RUNG_DRAIN_TIMEOUT=-1s"}, {"RUNG_WASM_SLOTS=0"}, {"RUNG_MAX_BODY_MB=1e3"},
+		{"RUNG_ALLOW_EMULATED_VM=yes"}, {"RUNG_LOG_LEVEL=loud"}, {"RUNG_ADMIN_KEY=hunter2 x"},
+		{"RUNG_ADMIN_KEY=hunter2", "RUNG_LISTEN=:8080"}, {"RUNG_GVISOR_FOR_MICROVM=true", "RUNG_TIERS=wasm"},
+		{"RUNG_REDIS_URL=redis://:hunter2@redis.invalid"}, {"RUNG_CLUSTER_KEY=hunter2"}, {"RUNG_PEER_LISTEN=:0"},
+		{"RUNG_ADVERTISE_URL=http://node.invalid"}, {"RUNG_SECRETS_KEY=hunter2"},
+	} {
+		only(t, pairs...)
+		name, _, _ := strings.Cut(pairs[0], "=")
+		if _, err := LoadServer(); err == nil || !strings.HasPrefix(err.Error(), name+": ") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%v gave %v", pairs, err)
+		}
+	}
+}
