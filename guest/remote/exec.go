@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/guest/javascript"
 	"github.com/rung/rung/guest/protocol"
 	"github.com/rung/rung/tiers"
 )
@@ -20,8 +21,12 @@ const grace = 20 * time.Second
 // gives that outcome. If the sandbox dies mid-run, the sink has all that came
 // before, and the error wraps ErrLost.
 func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
-	request, code, err := c.describe(program)
-	if err != nil {
+	request, code, err := c.describe(ctx, program)
+	if ctx.Err() != nil {
+		outcome := &tiers.Outcome{}
+		outcome.Kill(api.StatusCancelled)
+		return outcome, nil
+	} else if err != nil {
 		return nil, err
 	}
 	k := c.open()
@@ -49,12 +54,13 @@ func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Si
 	return &events.outcome, nil
 }
 
-func (c *Client) describe(program *tiers.Program) (protocol.Exec, []byte, error) {
+func (c *Client) describe(ctx context.Context, program *tiers.Program) (protocol.Exec, []byte, error) {
 	request := protocol.Exec{Language: program.Language, Args: program.Args, Env: program.Env, Limits: c.limits}
 	switch program.Language {
 	case api.Python, api.Bash:
 	case api.JavaScript, api.TypeScript:
-		return request, prepareJavaScript(program), nil
+		code, err := javascript.Prepare(ctx, program.Language, program.Code)
+		return request, code, err
 	default:
 		commands, ok := c.image.Languages[program.Language]
 		if !ok {
@@ -64,8 +70,6 @@ func (c *Client) describe(program *tiers.Program) (protocol.Exec, []byte, error)
 	}
 	return request, program.Code, nil
 }
-
-func prepareJavaScript(program *tiers.Program) []byte { return program.Code }
 
 func (k *call) send(request protocol.Exec, code []byte, program *tiers.Program) {
 	out := k.client.out

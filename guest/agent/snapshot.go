@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"encoding/hex"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rung/rung/guest/protocol"
+)
+
+func (a *agent) prepareCheckpoint() {
+	// Node can't be told to reseed OpenSSL, so its clones would all draw the same "random" bytes.
+	if a.warmed == protocol.Node {
+		a.dropSpare()
+	}
+	a.cloned = true
+	debug.FreeOSMemory()
+}
+
+func (a *agent) restored(fresh protocol.Restored) error {
+	if a.OwnKernel {
+		now := unix.NsecToTimespec(fresh.UnixNano)
+		if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
+			return fmt.Errorf("setting the clock: %w", err)
+		}
+		if err := reseedKernel(fresh.Entropy); err != nil {
+			return fmt.Errorf("reseeding the kernel: %w", err)
+		}
+	}
+	var err error
+	switch {
+	case a.warmed == protocol.Node:
+		err = a.warm(protocol.Node)
+	case a.spare != nil && a.spare.runtime != protocol.Shell:
+		a.spare.tell(job{Type: "reseed", Seed: hex.EncodeToString(fresh.Entropy)})
+		err = a.spare.awaitReady()
+	case a.spare != nil:
+		_, _ = a.spare.control.WriteString("reseed\n")
+		err = a.spare.awaitReady()
+	}
+	a.cloned = a.cloned && err != nil
+	return err
+}
+
+// reseedKernel credits entropy to the kernel's pool, and has its generator use that at once.
+func reseedKernel(entropy []byte) error {
+	device, err := os.OpenFile("/dev/urandom", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	var pool struct {
+		bits, size int32
+		data       [64]byte
+	}
+	pool.size = int32(copy(pool.data[:], entropy))
+	pool.bits = 8 * pool.size
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, device.Fd(), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&pool))); errno != 0 {
+		return errno
+	}
+	return unix.IoctlSetInt(int(device.Fd()), unix.RNDRESEEDCRNG, 0)
+}

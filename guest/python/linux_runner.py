@@ -1,0 +1,117 @@
+"""Waits in a Linux sandbox for one program, and runs it as a script. docs/agent.md has the protocol."""
+
+import _thread
+import atexit
+import builtins
+import gc
+import io
+import json
+import os
+import resource
+import sys
+from contextlib import suppress
+from types import ModuleType
+from typing import Any, NoReturn
+
+import linux_display
+import linux_hooks
+import linux_warm
+import rung_cell
+
+CONTROL = 3
+WORKSPACE = "/workspace"
+
+
+class Channel:
+    """The line to the agent. Only the runner's own process may use it, and not its forks."""
+
+    def __init__(self) -> None:
+        # Programs expect the low descriptors to be theirs.
+        self._fd = os.dup2(CONTROL, 200, inheritable=False)
+        os.close(CONTROL)
+        self._lines = open(self._fd, "rb", buffering=1 << 16, closefd=False)
+        self._pid = os.getpid()
+        self._lock = _thread.RLock()
+
+    def receive(self) -> Any:
+        return json.loads(self._lines.readline())
+
+    def send(self, **message: object) -> None:
+        if os.getpid() != self._pid:
+            return
+        rest = memoryview(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+        with self._lock, suppress(OSError):  # The program may have closed every descriptor.
+            while rest:
+                rest = rest[os.write(self._fd, rest) :]
+
+
+def usage() -> dict[str, int]:
+    both = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+    return {
+        "cpu_us": int(sum(u.ru_utime + u.ru_stime for u in both) * 1e6),
+        "peak_bytes": max(u.ru_maxrss for u in both) << 10,
+    }
+
+
+def become_script(job: Any) -> dict[str, Any]:
+    """Makes the process look as if it had been started for this program, and returns its globals."""
+    os.chdir(WORKSPACE)
+    os.environ.update(job["env"])
+    if "OPENBLAS_NUM_THREADS" in job["env"]:
+        linux_warm.resize_blas(job["env"]["OPENBLAS_NUM_THREADS"])
+    sys.argv = [rung_cell.FILENAME, *job["args"]]
+    sys.path[0] = WORKSPACE
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(__builtins__=builtins, __file__=rung_cell.FILENAME, __annotations__={})
+    linux_hooks.after_import("multiprocessing.spawn", lambda spawn: linux_hooks.share_main(spawn, job["code"]))
+    return vars(module)
+
+
+def wind_down(screen: linux_display.Screen) -> None:
+    """Does what a program can see of the interpreter's exit. The rest takes longer than most programs do."""
+    if threading := sys.modules.get("threading"):
+        with suppress(BaseException):
+            threading._shutdown()
+    screen.show_open_figures()
+    atexit._run_exitfuncs()
+    flush_files()
+    sys.modules.pop("__main__", None)
+    gc.collect()
+    flush_files()
+
+
+def flush_files() -> None:
+    # What was made before the program began is frozen, and so isn't listed.
+    for file in [o for o in gc.get_objects() if issubclass(type(o), io._IOBase)] + [sys.stdout, sys.stderr]:  # type: ignore[attr-defined]
+        with suppress(Exception):
+            file.flush()
+
+
+def main() -> NoReturn:
+    channel = Channel()
+    screen = linux_display.Screen(lambda bundle: channel.send(type="result", bundle=bundle))
+    screen.install()
+    sys.dont_write_bytecode = True
+    generators = linux_warm.warm(data_stack=sys.argv[1] == "python-data")
+    while True:
+        linux_warm.rehearse()
+        channel.send(type="ready", **usage())
+        job = channel.receive()
+        if job["type"] == "run":
+            break
+        linux_warm.reseed(generators, job["seed"])
+
+    code, failure = rung_cell.run(job["code"], become_script(job), screen.show)
+    if failure:
+        channel.send(type="exception", exception=failure._asdict())
+    try:
+        wind_down(screen)
+        channel.send(type="exit", code=code, **usage())
+    finally:
+        os._exit(code)
+
+
+if __name__ == "__main__":
+    # The program takes this module's name, and it must outlive that.
+    sys.modules["linux_runner"] = sys.modules[__name__]
+    main()
