@@ -36,7 +36,7 @@ func entry(cacheDir string) string {
 }
 
 func pinned(dir string) *Binary {
-	return &Binary{Path: filepath.Join(dir, "runsc"), Version: version, Key: filepath.Base(dir)}
+	return &Binary{Path: filepath.Join(dir, "runsc"), Version: version, Key: filepath.Base(dir), sidecars: filepath.Join(dir, sidecarFolder)}
 }
 
 // Built returns the pinned runsc, if the cache holds it whole.
@@ -108,7 +108,7 @@ func download(ctx context.Context, dir string) (string, error) {
 }
 
 func compile(ctx context.Context, source, out string) error {
-	sidecars := filepath.Join(out, "gvisor-bin")
+	sidecars := filepath.Join(out, sidecarFolder)
 	if err := os.Mkdir(sidecars, 0o755); err != nil {
 		return err
 	}
@@ -124,5 +124,11 @@ func compile(ctx context.Context, source, out string) error {
 	if err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(out, "sentry"), filepath.Join(sidecars, "gvisor_sentry"))
+	sentry := filepath.Join(sidecars, "gvisor_sentry")
+	// They run as nobody, whatever the umask.
+	errs := []error{os.Rename(filepath.Join(out, "sentry"), sentry), os.Chmod(sentry, 0o755), os.Chmod(sidecars, 0o755)}
+	for name := range helpers {
+		errs = append(errs, os.Chmod(filepath.Join(sidecars, name), 0o755))
+	}
+	return errors.Join(errs...)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/rung/rung/internal/child"
 )
 
+const sidecarFolder = "gvisor-bin"
+
 // Binary is a runsc on this host.
 type Binary struct {
 	// Path is absolute.
@@ -22,6 +24,9 @@ type Binary struct {
 	Version string
 	// Key changes when the binary does. A checkpoint only suits the runsc that made it.
 	Key string
+
+	// sidecars is the folder of the programs that runsc starts, or "" if it has none.
+	sidecars string
 }
 
 // Own returns the operator's runsc, given its path or its name on PATH.
@@ -29,6 +34,9 @@ func Own(ctx context.Context, name string) (*Binary, error) {
 	path, err := exec.LookPath(name)
 	if err == nil {
 		path, err = filepath.Abs(path)
+	}
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
 	}
 	if err != nil {
 		return nil, err
@@ -53,5 +61,10 @@ func Own(ctx context.Context, name string) (*Binary, error) {
 	if release == "VERSION_MISSING" {
 		release = "of unknown version"
 	}
-	return &Binary{Path: path, Version: release, Key: cachedir.Key(path, release, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))}, nil
+	b := &Binary{Path: path, Version: release, Key: cachedir.Key(path, release, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))}
+	sidecars := filepath.Join(filepath.Dir(path), sidecarFolder)
+	if _, err := os.Stat(sidecars); err == nil {
+		b.sidecars = sidecars
+	}
+	return b, nil
 }
