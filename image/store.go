@@ -57,6 +57,9 @@ func (s *Store) Get(name string) (*Image, error) {
 	if rec.Name == Default {
 		return nil, api.Errorf(api.CodeTierUnavailable, "the default image is damaged; run `rung setup`")
 	}
+	if now, err := s.readRecord(name); err != nil || now.Entry != rec.Entry { // Replaced or removed meanwhile.
+		return s.Get(name)
+	}
 	return nil, api.Errorf(api.CodeTierUnavailable, "the file of image %q is missing from the cache or damaged; run `rung image add` for it again", name)
 }
 
@@ -84,7 +87,8 @@ func (s *Store) verify(path string) error {
 		s.checks[dir] = c
 	}
 	s.mu.Unlock()
-	if err = c.verdict(); err != nil { // Not kept: the cause may pass, as a lack of descriptors does.
+	err = c.verdict()
+	if errors.As(err, new(*fs.PathError)) { // Unlike damage, a failure to read may pass.
 		s.mu.Lock()
 		delete(s.checks, dir)
 		s.mu.Unlock()

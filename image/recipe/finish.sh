@@ -20,6 +20,8 @@ done
 # which every sandbox would have to fill afresh. Point it at one in the image.
 fonts=/usr/lib/python3/dist-packages/matplotlib/font_manager.py
 sed -i 's|mpl\.get_cachedir(), f"fontlist|"/usr/share/matplotlib", f"fontlist|' "$fonts"
+# mmdebstrap would turn the file's new time back, and so make its .pyc stale.
+touch -r "${fonts%/*}/__init__.py" "$fonts"
 HOME=/tmp python3 -c 'import matplotlib.font_manager'
 chmod 644 /usr/share/matplotlib/fontlist-*.json
 
