@@ -13,7 +13,7 @@ func param(ctx *fiber.Ctx, name string) string { return strings.Clone(ctx.Params
 
 // changed logs an admin's change, and sends its result.
 func (s *Server) changed(ctx *fiber.Ctx, status int, reply any, what string, attrs ...any) error {
-	s.log.With("request_id", connOf(ctx.Context()).id).Info(what, attrs...)
+	s.log.With("id", connOf(ctx.Context()).id).Info(what, attrs...)
 	if status == fiber.StatusNoContent {
 		ctx.Status(status)
 		return nil

@@ -113,7 +113,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	s := u.conn.server
 	if u.paced && u.read >= u.renewAt {
 		u.renewAt = u.read + paceBytes
-		_ = u.conn.SetReadDeadline(time.Now().Add(s.patience))
+		_ = u.conn.SetReadDeadline(time.Now().Add(patience))
 	}
 	n, err := u.stream.Read(p)
 	u.read += int64(n)
@@ -126,7 +126,7 @@ func (u *upload) Read(p []byte) (int, error) {
 		u.err = errShuttingDown
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		u.err = withStatus{
-			invalid("the body stalled after %d bytes; send at least %s of it every %v", u.read, size(paceBytes), s.patience),
+			invalid("the body stalled after %d bytes; send at least %s of it every %v", u.read, size(paceBytes), patience),
 			fiber.StatusRequestTimeout,
 		}
 	case u.declared == chunked:

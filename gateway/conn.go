@@ -20,7 +20,7 @@ const (
 	// paceBytes of a body or a reply must move in each period of patience.
 	paceBytes = 64 << 10
 	// lingerSilence ends a linger on a client that has stopped sending.
-	lingerSilence = 2 * time.Second
+	lingerSilence = 5 * time.Second
 )
 
 // longAgo, as a deadline, interrupts a read.
@@ -109,7 +109,7 @@ func (c *conn) Read(p []byte) (int, error) {
 // Write goes on for as long as the client keeps pace.
 func (c *conn) Write(p []byte) (int, error) {
 	for sent := 0; ; {
-		if err := c.SetWriteDeadline(time.Now().Add(c.server.patience)); err != nil {
+		if err := c.SetWriteDeadline(time.Now().Add(patience)); err != nil {
 			return sent, err
 		}
 		n, err := c.Conn.Write(p[sent:])
@@ -142,7 +142,7 @@ func (c *conn) linger() {
 		return
 	}
 	discard := make([]byte, paceBytes)
-	for end := time.Now().Add(c.server.patience); time.Now().Before(end); {
+	for end := time.Now().Add(patience); time.Now().Before(end); {
 		_ = c.Conn.SetReadDeadline(time.Now().Add(lingerSilence))
 		if _, err := c.Conn.Read(discard); err != nil {
 			return

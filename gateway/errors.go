@@ -67,7 +67,7 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 		level, what, status = slog.LevelError, "a request failed", fiber.StatusInternalServerError
 		refusal = api.Errorf(api.CodeInternal, "the server failed; its log has the cause, under %s", c.id)
 	}
-	s.log.Log(c.ctx, level, what, "request_id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
+	s.log.Log(c.ctx, level, what, "id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
 		"route", c.route, "status", status, "error", err.Error())
 
 	if status == fiber.StatusUnauthorized {
@@ -128,7 +128,7 @@ func (s *Server) malformed(ctx *fasthttp.RequestCtx, cause error) {
 		}
 	case errors.Is(cause, os.ErrDeadlineExceeded) || errors.Is(cause, fasthttp.ErrTimeout):
 		err = withStatus{
-			invalid("the request didn't arrive within %v; end the headers with an empty line, and send as many bytes as Content-Length says", s.patience),
+			invalid("the request didn't arrive within %v; end the headers with an empty line, and send as many bytes as Content-Length says", patience),
 			fiber.StatusRequestTimeout,
 		}
 	default:

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bytes"
-	"log/slog"
 	"strconv"
 	"strings"
 
@@ -37,9 +36,6 @@ func (s *Server) run(ctx *fiber.Ctx) error {
 	reply, err := s.dispatcher.Run(c.ctx, request)
 	if err != nil {
 		return err
-	}
-	if s.log.Enabled(c.ctx, slog.LevelDebug) {
-		s.log.Debug("answered a run", "request_id", c.id, "tenant", c.tenant(), "tier", reply.Tier, "status", reply.Status)
 	}
 	return sendRouted(ctx, reply.Tier, reply.Route.Score, reply)
 }

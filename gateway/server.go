@@ -28,6 +28,8 @@ const (
 	maxHeaderBytes = 32 << 10
 	// prefetchBytes is how much of a body fasthttp reads before any handler runs.
 	prefetchBytes = 8 << 10
+	// patience is how long a client may take over its headers, or over each paceBytes after them.
+	patience = 30 * time.Second
 	// idleTimeout outlasts the pools of common clients and balancers, so that they close first.
 	idleTimeout = 11 * time.Minute
 )
@@ -57,8 +59,6 @@ type Server struct {
 	router  fasthttp.RequestHandler
 	maxBody int64
 	bodies  *budget
-	// patience is how long a client may take over its headers, or over each paceBytes after them.
-	patience time.Duration
 
 	requests gate
 	conns    *semaphore.Weighted
@@ -68,9 +68,7 @@ type Server struct {
 }
 
 // New makes a Server, which does nothing until Serve.
-func New(options Options) *Server { return newServer(options, 30*time.Second) }
-
-func newServer(options Options, patience time.Duration) *Server {
+func New(options Options) *Server {
 	s := &Server{
 		dispatcher:  options.Dispatcher,
 		tenants:     options.Tenants,
@@ -78,7 +76,6 @@ func newServer(options Options, patience time.Duration) *Server {
 		version:     cmp.Or(options.Version, "unknown"),
 		log:         cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		maxBody:     cmp.Or(max(options.MaxBodyBytes, 0), DefaultMaxBodyBytes),
-		patience:    patience,
 		conns:       semaphore.NewWeighted(maxConns),
 	}
 	s.openAPI = describe(s.version)
