@@ -36,7 +36,7 @@ type machine struct {
 	plan      linuxtier.Plan
 	container *runsc.Container
 	cmd       *exec.Cmd
-	channel   net.Conn
+	channel   *os.File
 	said      child.Tail
 	done      chan struct{}
 }
@@ -71,20 +71,19 @@ func (b *backend) start(plan linuxtier.Plan, verb string, args ...string) (linux
 	return m, nil
 }
 
-func socketPair() (ours net.Conn, theirs *os.File, err error) {
+func socketPair() (ours, theirs *os.File, err error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	f, theirs := os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel")
-	defer f.Close()
-	if ours, err = net.FileConn(f); err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return ours, theirs, nil
+	return os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel"), nil
 }
 
-func (m *machine) Channel(context.Context) (io.ReadWriteCloser, error) { return m.channel, nil }
+// Channel gives out a copy of the socket. The agent would exit at the end of
+// its stream, so the original stays open through a checkpoint, until Destroy.
+func (m *machine) Channel(context.Context) (io.ReadWriteCloser, error) {
+	return net.FileConn(m.channel)
+}
 
 func (m *machine) Checkpoint(ctx context.Context, dir string) error {
 	// A compressed snapshot takes several times as long to restore.

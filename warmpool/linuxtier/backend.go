@@ -39,7 +39,7 @@ type Backend interface {
 type Machine interface {
 	// Channel connects to the agent. It is called once.
 	Channel(ctx context.Context) (io.ReadWriteCloser, error)
-	// Checkpoint saves the machine in the empty folder dir. Its channel is open and quiet. Only Destroy follows.
+	// Checkpoint saves the machine in the empty folder dir, after its channel has been closed. Only Destroy follows.
 	Checkpoint(ctx context.Context, dir string) error
 	// Limit holds the machine to a run's limits from the outside. It is called
 	// once, on the request's path. Give ErrTooSmall if it already holds more memory.

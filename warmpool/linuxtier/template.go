@@ -174,6 +174,7 @@ func (t *template) save(ctx context.Context, dir string) error {
 	if err := g.client.PrepareCheckpoint(ctx); err != nil {
 		return err
 	}
+	_ = g.client.Close()
 	return g.machine.Checkpoint(ctx, dir)
 }
 
