@@ -1,0 +1,62 @@
+package microvm
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/internal/cgroup"
+	"github.com/rung/rung/microvm/vmm"
+	"github.com/rung/rung/warmpool/linuxtier"
+)
+
+// vmmCPUs is what a VM may use beyond its program's limit, for its kernel, its agent and its devices.
+const vmmCPUs = 0.5
+
+// machine is a linuxtier.Machine.
+type machine struct {
+	vm     vmm.VM
+	cgroup cgroup.Group
+}
+
+func (m *machine) Channel(ctx context.Context) (io.ReadWriteCloser, error) {
+	conn, err := m.vm.Dial(ctx)
+	if err != nil {
+		return nil, m.vm.Process().Abandon(err)
+	}
+	return conn, nil
+}
+
+func (m *machine) Checkpoint(ctx context.Context, dir string) error {
+	if err := m.vm.Snapshot(ctx, dir); err != nil {
+		return m.vm.Process().Abandon(err)
+	}
+	return nil
+}
+
+// Limit backs up the exact limits, which the guest sets. Its RAM already bounds its memory.
+func (m *machine) Limit(limits api.Limits) error {
+	return m.cgroup.Set(cgroup.Limits{CPUs: limits.CPUs + vmmCPUs})
+}
+
+// Usage never reports a kill for memory. A program's is seen in the guest, and a VMM's is a fault of the rung.
+func (m *machine) Usage() linuxtier.Usage {
+	private, _ := m.vm.Process().PrivateMemory()
+	return linuxtier.Usage{CPU: m.cgroup.CPUTime(), Memory: private}
+}
+
+func (m *machine) Done() <-chan struct{} { return m.vm.Process().Done() }
+
+func (m *machine) Err() error {
+	report := m.vm.Process().Report()
+	if m.cgroup.OOMKilled() {
+		report = "the host ran out of memory for it; " + report
+	}
+	return errors.New(report)
+}
+
+func (m *machine) Destroy() error {
+	m.vm.Process().Kill()
+	return nil
+}
