@@ -24,9 +24,8 @@ func baseSpec(img *image.Image, process specs.Process) *specs.Spec {
 		Version: specs.Version, Hostname: "sandbox", Process: &process,
 		Root: &specs.Root{Path: "rootfs", Readonly: true},
 		Annotations: map[string]string{
-			"dev.gvisor.spec.rootfs.source":  img.Path,
-			"dev.gvisor.spec.rootfs.type":    "erofs",
-			"dev.gvisor.spec.rootfs.overlay": "none",
+			"dev.gvisor.spec.rootfs.source": img.Path,
+			"dev.gvisor.spec.rootfs.type":   "erofs",
 		},
 		Linux: &specs.Linux{},
 	}
