@@ -2,6 +2,7 @@ package image_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"io"
 	"log"
 	"net/http"
@@ -55,7 +56,7 @@ func ociImage(arch string, env []string, layers ...layer) v1.Image {
 	for _, entries := range layers {
 		stream := tt.Stream(entries...)
 		open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(stream)), nil }
-		img = must(mutate.AppendLayers(img, must(tarball.LayerFromOpener(open))))
+		img = must(mutate.AppendLayers(img, must(tarball.LayerFromOpener(open, tarball.WithCompressionLevel(gzip.NoCompression)))))
 	}
 	return img
 }

@@ -12,11 +12,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rung/rung/api"
 	"github.com/rung/rung/image/rootfs"
 )
 
 // Default is the name of the image that Rung builds itself.
-const Default = "default"
+const Default = api.DefaultImage
 
 // Image is a root file system. It is shared, so don't change it.
 type Image struct {
