@@ -113,9 +113,9 @@ func TestAKeyExpires(t *testing.T) {
 		f := setUp(t)
 		f.tenantWithKey("acme")
 		key := must(f.CreateKey(t.Context(), "acme", api.KeyRequest{ExpiresAt: time.Now().Add(time.Hour)}))
-		time.Sleep(time.Hour - 1)
+		time.Sleep(time.Hour - time.Nanosecond)
 		must(f.Authenticate(key.Key))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		f.refuses(key.Key, "expired")
 	})
 }
