@@ -1,16 +1,17 @@
 """Waits in a Linux sandbox for one program, and runs it as a script. docs/agent.md has the protocol."""
 
+import _io
 import _thread
 import atexit
 import builtins
 import gc
-import io
 import json
 import os
 import resource
 import sys
+import weakref
 from contextlib import suppress
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import linux_display
@@ -75,14 +76,28 @@ def wind_down(screen: linux_display.Screen) -> None:
     screen.show_open_figures()
     atexit._run_exitfuncs()
     flush_files()
-    sys.modules.pop("__main__", None)
-    gc.collect()
+    finalise_globals()
     flush_files()
+
+
+def finalise_globals() -> None:
+    """Drops the program's objects, which is what completes an archive that it never closed."""
+    scope = getattr(sys.modules.pop("__main__", None), "__dict__", {})
+    # This function lives exactly as long as the globals do.
+    scope["__witness__"] = FunctionType(finalise_globals.__code__, scope)
+    witness = weakref.ref(scope["__witness__"])
+    del scope
+    gc.collect()
+    # Some library still holds them. Emptying them is harsher, and would trip a daemon thread.
+    if (survivor := witness()) and not _thread._count():
+        for name in reversed(list(survivor.__globals__)):
+            survivor.__globals__.pop(name, None)
+        gc.collect()
 
 
 def flush_files() -> None:
     # What was made before the program began is frozen, and so isn't listed.
-    for file in [o for o in gc.get_objects() if issubclass(type(o), io._IOBase)] + [sys.stdout, sys.stderr]:  # type: ignore[attr-defined]
+    for file in [o for o in gc.get_objects() if issubclass(type(o), _io._IOBase)] + [sys.stdout, sys.stderr]:
         with suppress(Exception):
             file.flush()
 

@@ -40,8 +40,12 @@ def _use_data_stack() -> None:
 
 def rehearse() -> None:
     """Touches the pages that every run needs. In a clone, each first touch is a fault."""
-    rung_cell.run("x = [str(1)]\nprint(x, file=out)\nx", {"out": io.StringIO()}, linux_display.bundle)
+    rung_cell.run("x = [str(1)]\nprint(x, file=out)\nx", {"out": io.StringIO()}, _discard)
     gc.collect()
+
+
+def _discard(value: object) -> None:
+    linux_display.bundle(value)
 
 
 def reseed(generators: list[random.Random], seed: str) -> None:
