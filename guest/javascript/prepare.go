@@ -15,8 +15,6 @@ type header struct {
 	File string `json:"file"`
 	// Module is true if the code had import or export statements.
 	Module bool `json:"module,omitempty"`
-	// Last is the line and column at which lastPrefix went in.
-	Last [2]int `json:"last,omitzero"`
 	// Map is the "mappings" of a source map from the code to the user's text.
 	Map string `json:"map,omitempty"`
 	// Error, if set, is reported instead of running anything.

@@ -41,9 +41,7 @@ func rewrite(source []byte, head *header) []byte {
 	}
 	head.Module = r.module
 	if i := lastExpression(r.tokens); i >= 0 {
-		at := int(r.tokens[i].at)
-		head.Last = [2]int{bytes.Count(r.code[:at], []byte("\n")) + 1, at - bytes.LastIndexByte(r.code[:at], '\n')}
-		r.code = slices.Insert(r.code, at, []byte(lastPrefix)...)
+		r.code = slices.Insert(r.code, int(r.tokens[i].at), []byte(lastPrefix)...)
 	}
 	return slices.Concat(r.imports, []byte("\n"), r.code)
 }

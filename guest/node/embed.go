@@ -1,9 +1,18 @@
-// Package node holds the runner for Node in a Linux sandbox.
+// Package node holds the runner that takes JavaScript and TypeScript on the Linux rungs.
 package node
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
 
-// Files go in one folder with those of package cell. The runner starts at runner.js.
-//
-//go:embed *.js
-var Files embed.FS
+	"github.com/rung/rung/guest/javascript/cell"
+)
+
+// Entry is the file that Node is started with.
+const Entry = "runner.js"
+
+//go:embed runner.js
+var runner embed.FS
+
+// Files gives the runner's sources, which all go in one folder.
+func Files() []fs.FS { return []fs.FS{runner, cell.Files} }
