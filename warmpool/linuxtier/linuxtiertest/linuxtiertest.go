@@ -32,6 +32,10 @@ func Options(t testing.TB) linuxtier.Options {
 
 // built is the agent's program, compiled once for each test process.
 var built = sync.OnceValues(func() ([]byte, error) {
+	// A machine without Go is given the program.
+	if path := os.Getenv("RUNG_TEST_AGENT"); path != "" {
+		return os.ReadFile(path)
+	}
 	dir, err := os.MkdirTemp("", "rung-agent-")
 	if err != nil {
 		return nil, err
