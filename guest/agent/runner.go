@@ -10,7 +10,6 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/bash"
-	"github.com/rung/rung/guest/javascript/cell"
 	"github.com/rung/rung/guest/node"
 	"github.com/rung/rung/guest/protocol"
 	"github.com/rung/rung/guest/python"
@@ -54,12 +53,11 @@ type runner struct {
 }
 
 func installRunners() error {
-	return errors.Join(
-		os.CopyFS(runnersDir+"/python", python.LinuxRunner()),
-		os.CopyFS(runnersDir+"/node", node.Files),
-		os.CopyFS(runnersDir+"/node", cell.Files),
-		os.Mkdir(runnersDir+"/bash", 0o755),
-	)
+	err := errors.Join(os.CopyFS(runnersDir+"/python", python.LinuxRunner()), os.Mkdir(runnersDir+"/bash", 0o755))
+	for _, files := range node.Files() {
+		err = errors.Join(err, os.CopyFS(runnersDir+"/node", files))
+	}
+	return err
 }
 
 func command(runtime protocol.Runtime) []string {
@@ -67,7 +65,7 @@ func command(runtime protocol.Runtime) []string {
 	case protocol.Python, protocol.PythonData:
 		return []string{"python3", "-u", runnersDir + "/python/linux_runner.py", string(runtime)}
 	case protocol.Node:
-		return []string{"node", runnersDir + "/node/runner.js"}
+		return []string{"node", runnersDir + "/node/" + node.Entry}
 	}
 	return bash.Command(runnersDir + "/bash")
 }

@@ -4,8 +4,12 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/protocol"
@@ -55,8 +59,15 @@ func (e *execution) supervise(p *process, stdin []byte, start func()) {
 const (
 	promptReads = 8
 	shortRead   = 4096
-	pause       = time.Millisecond
+	pauseTime   = 2 * time.Millisecond
 )
+
+// pause holds on to the agent's one thread. In time.Sleep that would poll, and be woken by every write.
+func pause() {
+	span := unix.NsecToTimespec(pauseTime.Nanoseconds())
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&span)), 0, 0)
+	runtime.Gosched()
+}
 
 func (e *execution) relay(from *outlet, kind protocol.Kind) {
 	buffer := make([]byte, shortRead)
@@ -72,7 +83,7 @@ func (e *execution) relay(from *outlet, kind protocol.Kind) {
 		if n == shortRead {
 			buffer = append(buffer, make([]byte, protocol.MaxPayload-len(buffer))...)
 		} else if n < shortRead && reads > promptReads {
-			time.Sleep(pause)
+			pause()
 		}
 	}
 }
