@@ -65,6 +65,11 @@ if __name__ == '__main__':
 		Request: api.RunRequest{Code: "import sys\nlen(sys.stdin.read())", Stdin: strings.Repeat("é", 1<<20)},
 		Want:    want{Result: "1048576"},
 	},
+	{
+		Name:    "a chatty program's output is never held back",
+		Request: api.RunRequest{Code: "import os\nfor _ in range(200): print(1, 2, end=''); os.write(1, b'.')\nprint('end', end='')\nos.kill(os.getpid(), 9)"},
+		Want:    want{Stdout: strings.Repeat("1 2.", 200) + "end", ExitCode: 137},
+	},
 	{Name: "a formula", Request: api.RunRequest{Code: "import sympy\nsympy.sqrt(2)"}, Want: want{MIME: "text/latex"}},
 }
 

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 import linux_display
 import linux_hooks
+import linux_output
 import linux_warm
 import rung_cell
 
@@ -106,6 +107,7 @@ def main() -> NoReturn:
     channel = Channel()
     screen = linux_display.Screen(lambda bundle: channel.send(type="result", bundle=bundle))
     screen.install()
+    linux_output.join_writes_when_chatty()
     sys.dont_write_bytecode = True
     generators = linux_warm.warm(data_stack=sys.argv[1] == "python-data")
     while True:
