@@ -37,6 +37,8 @@ type sandbox struct {
 	limits api.Limits
 	info   tiers.Info
 	worker *process
+	// grace is how long a worker has to answer Stop before it is killed.
+	grace time.Duration
 }
 
 func (s *sandbox) Info() tiers.Info { return s.info }
@@ -78,10 +80,9 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 }
 
 func (s *sandbox) exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
-	w, grace := s.worker, interpreterGrace
+	w := s.worker
 	job := wire.Job{Program: *program, MemoryBytes: s.limits.MemoryMB << 20, WorkspaceBytes: s.limits.WorkspaceMB << 20}
 	if w.engine == moduleEngine {
-		grace = moduleGrace
 		// A file's buffer can be twice its size while it grows.
 		if err := w.capMemory(uint64(compilerBytes + job.MemoryBytes + 2*job.WorkspaceBytes)); err != nil {
 			return nil, fmt.Errorf("%w: %w", errUnsent, w.failure(err))
@@ -102,17 +103,19 @@ func (s *sandbox) exec(ctx context.Context, program *tiers.Program, sink tiers.S
 	sent, stopped := make(chan struct{}), make(chan struct{})
 	disarm := context.AfterFunc(ctx, func() {
 		defer close(stopped)
-		_ = w.socket.SetDeadline(time.Now().Add(grace))
+		_ = w.socket.SetDeadline(time.Now().Add(s.grace))
 		<-sent
 		w.conn.Add(wire.Stop, nil)
 		_ = w.conn.Flush() // If this fails, so does the read.
 	})
 	err := w.conn.Flush()
 	close(sent)
-	if errors.Is(err, syscall.EPIPE) {
-		err = errUnsent
-	} else if err == nil {
+	if err == nil {
 		err = run.receive()
+	}
+	// The kernel gives these only if the worker ended with some of the job unread.
+	if ctx.Err() == nil && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
+		err = errUnsent
 	}
 	if !disarm() {
 		<-stopped
@@ -139,6 +142,9 @@ func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome
 		return nil, fmt.Errorf("a Wasm worker failed: %w", failure)
 	}
 	if report.Invalid != "" {
+		if s.worker.engine == moduleEngine {
+			s.worker.kill() // Invalid modules mustn't crowd out useful workers.
+		}
 		return nil, api.Errorf(api.CodeInvalidRequest, "%s", report.Invalid)
 	}
 	// A run that was stopped may have been stopped before its module was compiled, but then its worker is dead.

@@ -133,12 +133,14 @@ func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, err
 		return nil, err
 	}
 	s := &sandbox{tier: t, key: groupKey{tenant: spec.Tenant, engine: d.Name}, limits: spec.Limits, info: tiers.Info{Runtime: d.Runtime}}
-	// A module's worker depends on the module, which only Exec brings.
-	if d.Name != moduleEngine {
-		if err := s.takeWorker(ctx, deadline); err != nil {
-			s.Release()
-			return nil, err
-		}
+	if d.Name == moduleEngine {
+		s.grace = moduleGrace
+		return s, nil // Its worker depends on the module, which only Exec brings.
+	}
+	s.grace = interpreterGrace
+	if err := s.takeWorker(ctx, deadline); err != nil {
+		s.Release()
+		return nil, err
 	}
 	return s, nil
 }

@@ -1,12 +1,16 @@
 """Runs one piece of Python as a notebook cell would. Every rung uses this file."""
 
 import ast
+import atexit
+import builtins
+import gc
 import io
 import linecache
 import sys
 import traceback
+from _io import _IOBase
 from collections.abc import Callable
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 FILENAME = "main.py"
@@ -16,6 +20,8 @@ _COROUTINE = 0x80
 _FUTURE_ANNOTATIONS = 0x1000000
 # A line that starts with one of these doesn't start a statement.
 _CONTINUES = (" ", "\t", "\n", "\r", "\f", "#", ")", "]", "}", "else:", "elif ", "except", "finally:")
+# One that starts with one of these is no expression.
+_STATEMENTS = ("assert ", "class ", "def ", "for ", "from ", "if ", "import ", "try:", "while ", "with ")
 
 
 class Failure(NamedTuple):
@@ -24,6 +30,30 @@ class Failure(NamedTuple):
     name: str
     message: str
     traceback: str
+
+
+def new_main() -> dict[str, Any]:
+    """Makes the program's module, and returns its globals."""
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(__builtins__=builtins, __file__=FILENAME, __annotations__={})
+    return vars(module)
+
+
+def finish() -> None:
+    """Does what a program can see of the interpreter's exit. The rest takes longer than most programs do."""
+    atexit._run_exitfuncs()
+    # The collector may close a file before the buffer in front of it. What was there before the program is frozen.
+    _flush([thing for thing in gc.get_objects() if issubclass(type(thing), _IOBase)] + [sys.stdout, sys.stderr])
+    sys.modules.pop("__main__", None)
+    gc.collect()
+
+
+def _flush(files: list[Any]) -> None:
+    for file in files:
+        try:
+            file.flush()
+        except Exception:  # The program closed or replaced it.
+            pass
 
 
 def run(source: str, scope: dict[str, Any], show: Callable[[object], None]) -> tuple[int, Failure | None]:
@@ -73,10 +103,12 @@ def _compile(source: str) -> tuple[CodeType | None, CodeType | None]:
         try:
             body = compile(head, FILENAME, "exec", _AWAIT, True) if head else None
             tail = "\n" * head.count("\n") + tail
-            try:
-                return body, compile(tail, FILENAME, "eval", _flags_after(body), True)
-            except SyntaxError:
-                return body, compile(tail, FILENAME, "exec", _flags_after(body), True)
+            if not source.startswith(_STATEMENTS, cut):
+                try:
+                    return body, compile(tail, FILENAME, "eval", _flags_after(body), True)
+                except SyntaxError:
+                    pass
+            return body, compile(tail, FILENAME, "exec", _flags_after(body), True)
         except SyntaxError:
             pass
     return _compile_tree(source)

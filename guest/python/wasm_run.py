@@ -1,20 +1,16 @@
 """One run on the Wasm rung, from the snapshot's state."""
 
 import _random
-import atexit
-import builtins
-import gc
 import os
 import random
 import sys
-from types import ModuleType
 
 import rung_cell
 import rung_display
 import wasm_host
 
 
-def display(*values: object) -> None:
+def display(*values: object, **_: object) -> None:
     """Adds each value to the run's results."""
     for value in values:
         wasm_host.report(result=rung_display.bundle(value))
@@ -32,19 +28,7 @@ def run() -> None:
         os.environ[name] = value
     _random.Random.seed(random._inst)  # type: ignore[attr-defined]
 
-    scope = vars(sys.modules.setdefault("__main__", ModuleType("__main__")))
-    scope.update(__builtins__=builtins, __file__=rung_cell.FILENAME, __annotations__={})
-    exit_code, failure = rung_cell.run(code, scope, display)
-
-    # What an interpreter does as it exits. Dropping the program's objects closes its files.
-    atexit._run_exitfuncs()
-    del scope
-    sys.modules.pop("__main__", None)
-    gc.collect()
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except Exception:  # The program closed or replaced it.
-            pass
+    exit_code, failure = rung_cell.run(code, rung_cell.new_main(), display)
+    rung_cell.finish()
     if exit_code:
         wasm_host.report(exit_code=exit_code, exception=failure and failure._asdict())

@@ -19,7 +19,7 @@ import (
 )
 
 // bootRevision changes whenever this file would make a different snapshot.
-const bootRevision = "1"
+const bootRevision = "2"
 
 const (
 	// callSlot is the offset of tp_call in a type object.

@@ -8,6 +8,7 @@ package cpython
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,11 +25,8 @@ import (
 	"github.com/tetratelabs/wazero/experimental/table"
 )
 
-// The devices through which the guest's half, wasm_host.py, talks to this one.
-const (
-	jobPath    = "/.rung/job"
-	reportPath = "/.rung/report"
-)
+// reportPath is the device through which the guest's half, wasm_host.py, talks to this one.
+const reportPath = "/.rung/report"
 
 // report is one write to reportPath.
 type report struct {
@@ -61,7 +59,8 @@ func (interpreter) Describe() engine.Description {
 func (interpreter) Link(context.Context, wazero.Runtime, *engine.Instance) error { return nil }
 
 func (interpreter) Run(ctx context.Context, in *engine.Instance, program *tiers.Program) (ending engine.Ending, err error) {
-	in.System.FS.Attach(jobPath, encodeJob(program), func([]byte) {})
+	// The runner takes its job off the front of stdin, which saves it opening a file.
+	in.System.Stdin = append(encodeJob(program), program.Stdin...)
 	onReport(in, func(r report) {
 		switch {
 		case r.Need != "":
@@ -94,14 +93,16 @@ func onReport(in *engine.Instance, handle func(report)) {
 	})
 }
 
-// encodeJob joins with NULs the counts of arguments and variables, those, and the code.
+// encodeJob writes a length, then joins with NULs the counts of arguments and variables, those, and the code.
 func encodeJob(program *tiers.Program) []byte {
-	job := fmt.Appendf(nil, "%d\x00%d\x00", len(program.Args), len(program.Env))
+	job := fmt.Appendf(make([]byte, 4), "%d\x00%d\x00", len(program.Args), len(program.Env))
 	for _, arg := range program.Args {
 		job = append(append(job, arg...), 0)
 	}
 	for name, value := range program.Env {
 		job = append(job, name+"="+value+"\x00"...)
 	}
-	return append(job, program.Code...)
+	job = append(job, program.Code...)
+	binary.BigEndian.PutUint32(job, uint32(len(job)-4))
+	return job
 }

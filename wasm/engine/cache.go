@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -16,12 +15,10 @@ import (
 	"github.com/rung/rung/wasm/linear"
 	"github.com/rung/rung/wasm/rewrite"
 	"github.com/rung/rung/wasm/wasi"
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/experimental"
 )
 
-// format changes whenever this package's files do, or the wazero that compiled them.
-const format = "1 wazero 1.12.0"
+// format changes whenever this package's files do.
+const format = "2"
 
 // Cache is where one interpreter's three entries are.
 type Cache struct {
@@ -44,7 +41,7 @@ func InCache(dir string, interpreter Interpreter) Cache {
 	}
 	return Cache{
 		source:      entry("source"),
-		code:        entry("code", format, rewrite.Version, runtime.GOARCH),
+		code:        entry("code", format, rewrite.Version, compiler()),
 		snapshot:    entry("snapshot", format, rewrite.Version, d.Fingerprint),
 		interpreter: interpreter,
 	}
@@ -65,12 +62,12 @@ func (c Cache) Build(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(filepath.Join(tmp, "module.wasm"), module, 0o444)
+		return os.WriteFile(filepath.Join(tmp, moduleFile), module, 0o444)
 	})
 	if err != nil {
 		return err
 	}
-	original, err := os.ReadFile(filepath.Join(c.source, "module.wasm"))
+	original, err := os.ReadFile(filepath.Join(c.source, moduleFile))
 	if err != nil {
 		return err
 	}
@@ -78,43 +75,34 @@ func (c Cache) Build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = cachedir.Ensure(ctx, c.code, func(tmp string) error {
-		if err := os.WriteFile(filepath.Join(tmp, "module.wasm"), module, 0o444); err != nil {
-			return err
-		}
-		_, err := c.compile(experimental.WithCompilationWorkers(ctx, runtime.NumCPU()), tmp, &bootHost{})
-		return err
-	})
-	if err != nil {
+	if err := cachedir.Ensure(ctx, c.code, func(tmp string) error { return saveCode(ctx, tmp, module) }); err != nil {
 		return err
 	}
 	return cachedir.Ensure(ctx, c.snapshot, func(tmp string) error { return c.boot(ctx, data, tmp) })
 }
 
-// compile loads the module in dir, with its compiled code from beside it if that is there.
-func (c Cache) compile(ctx context.Context, dir string, host wasi.Host) (*Instance, error) {
-	module, err := os.ReadFile(filepath.Join(dir, "module.wasm"))
+// loadCode returns an Instance that has its code, and no Module yet.
+func (c Cache) loadCode(ctx context.Context, host wasi.Host) (*Instance, error) {
+	module, err := os.ReadFile(filepath.Join(c.code, moduleFile))
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := wazero.NewCompilationCacheWithDir(dir)
-	if err != nil {
+	in := &Instance{System: &wasi.System{Host: host, Interpreted: true}, interpreter: c.interpreter}
+	if in.runtime, err = newRuntime(ctx, c.code); err != nil {
 		return nil, err
-	}
-	in := &Instance{
-		System: &wasi.System{Host: host, Interpreted: true}, interpreter: c.interpreter,
-		runtime: wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(compiled).WithDebugInfoEnabled(false)),
 	}
 	if err := errors.Join(in.System.Link(ctx, in.runtime), c.interpreter.Link(ctx, in.runtime, in)); err != nil {
 		return nil, err
 	}
-	in.compiled, err = in.runtime.CompileModule(ctx, module)
-	return in, err
+	if in.compiled, err = in.runtime.CompileModule(ctx, module); err != nil {
+		return nil, err
+	}
+	return in, shareCode(c.code)
 }
 
 func (c Cache) boot(ctx context.Context, data []rewrite.Segment, dir string) error {
 	host := &bootHost{}
-	in, err := c.compile(ctx, c.code, host)
+	in, err := c.loadCode(ctx, host)
 	if err != nil {
 		return err
 	}
@@ -142,7 +130,7 @@ func (c Cache) boot(ctx context.Context, data []rewrite.Segment, dir string) err
 
 // Load returns an instance that is ready to run. It opens no file afterwards.
 func (c Cache) Load(ctx context.Context, host wasi.Host) (*Instance, error) {
-	in, err := c.compile(ctx, c.code, host)
+	in, err := c.loadCode(ctx, host)
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,8 @@ const (
 
 func with(op byte, index uint64) []byte { return binary.AppendUvarint([]byte{op}, index) }
 
-// instrumentCode counts down at each loop header, and on entry to each
-// function that calls another, since recursion can run long with no loop.
+// instrumentCode counts down at each loop header. An interpreter passes one for
+// each instruction of its program, so recursion there needs no probe of its own.
 func (m *indices) instrumentCode(r *reader) []byte {
 	countdown := slices.Concat(
 		with(opGlobalGet, m.fuel), []byte{opConst, 1, opSub}, with(opGlobalSet, m.fuel),
@@ -55,7 +55,7 @@ func instrumentFunction(body, countdown, stackCheck []byte) []byte {
 	locals := body[:len(body)-len(r.rest)]
 
 	var code []byte
-	calls, checked := false, false
+	checked := false
 	for len(r.rest) > 0 {
 		start := r.rest
 		op := r.byte()
@@ -65,16 +65,11 @@ func instrumentFunction(body, countdown, stackCheck []byte) []byte {
 		switch {
 		case op == opLoop:
 			code = append(code, countdown...)
-		case op == opCall || op == opCallIndirect:
-			calls = true
 		case takesStack && !checked:
 			code, checked = append(code, stackCheck...), true
 		}
 	}
-	if !calls {
-		return slices.Concat(locals, code)
-	}
-	return slices.Concat(locals, countdown, code)
+	return slices.Concat(locals, code)
 }
 
 // skipImmediates knows the instructions of WebAssembly 2.0 but for SIMD and passive data.

@@ -10,7 +10,7 @@ import (
 )
 
 // Version changes whenever the output does. It is part of the cache's keys.
-const Version = "1"
+const Version = "2"
 
 // What a rewritten module exports besides its own.
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 // TickClock is the clock that a rewritten module asks WASI for every
-// tickInterval loop turns and calls, which gives the host its chance to stop
+// tickInterval loop turns, which gives the host its chance to stop
 // it. Borrowing an import saves renumbering every function.
 const TickClock = 1<<32 - 1
 
@@ -81,6 +81,18 @@ func Instrument(module []byte) (out []byte, data []Segment, err error) {
 		return r.rest
 	})
 	return out, data, nil
+}
+
+// Hollow returns the module with every function's body replaced by a trap.
+func Hollow(module []byte) (out []byte, err error) {
+	defer catch(&err)
+	return eachSection(module, func(id byte, r *reader) []byte {
+		if id != codeSection {
+			return r.rest
+		}
+		count := r.uint()
+		return append(binary.AppendUvarint(nil, count), bytes.Repeat([]byte{3, 0, opUnreachable, opEnd}, int(count))...)
+	}), nil
 }
 
 // indices locates what the added code refers to.

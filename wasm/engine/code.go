@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"unsafe"
+
+	"github.com/rung/rung/wasm/rewrite"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+	"golang.org/x/sys/cpu"
+	"golang.org/x/sys/unix"
+)
+
+// Even with its compiled code cached, wazero validates every function of a
+// module, then copies the code into private memory: for CPython, a fifth of a
+// second and 34 MiB in each worker. So the cache holds
+//
+//   - the module with empty functions, which validates at once;
+//   - wazero's cache entry for that, with the real module's code in it;
+//   - that code alone, which each worker maps over its private copy.
+//
+// This leans on the layout of wazero's cache file. shareCode checks the result
+// byte for byte, so a wazero that differs fails at set-up.
+const (
+	moduleFile = "module.wasm"
+	codeFile   = "machine-code"
+)
+
+// compiler names all that wazero's output depends on.
+func compiler() string {
+	version := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, dep := range info.Deps {
+			if dep.Path == "github.com/tetratelabs/wazero" {
+				version = dep.Version
+			}
+		}
+	}
+	return fmt.Sprint(version, runtime.GOARCH, cpu.X86, cpu.ARM64)
+}
+
+func newRuntime(ctx context.Context, dir string) (wazero.Runtime, error) {
+	cache, err := wazero.NewCompilationCacheWithDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	return wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigCompiler().WithCompilationCache(cache).WithDebugInfoEnabled(false)), nil
+}
+
+// compileInto compiles a module, and returns the file that wazero cached it in.
+func compileInto(ctx context.Context, dir string, module []byte) (string, error) {
+	r, err := newRuntime(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = r.Close(ctx) }()
+	if _, err := r.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.NumCPU()), module); err != nil {
+		return "", err
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "wazero-*", "*"))
+	if len(files) != 1 {
+		return "", fmt.Errorf("wazero cached %d files, not one", len(files))
+	}
+	return files[0], nil
+}
+
+// saveCode fills dir with the three files.
+func saveCode(ctx context.Context, dir string, module []byte) error {
+	hollow, err := rewrite.Hollow(module)
+	if err != nil {
+		return err
+	}
+	scratch := filepath.Join(dir, "scratch")
+	whole, err := compileInto(ctx, scratch, module)
+	if err != nil {
+		return err
+	}
+	entry, err := compileInto(ctx, dir, hollow)
+	if err != nil {
+		return err
+	}
+	cached, err := os.ReadFile(whole)
+	if err != nil {
+		return err
+	}
+	code, err := machineCode(cached)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Rename(whole, entry), os.RemoveAll(scratch), os.Chmod(entry, 0o444), os.Chmod(filepath.Dir(entry), 0o755),
+		os.WriteFile(filepath.Join(dir, moduleFile), hollow, 0o444),
+		os.WriteFile(filepath.Join(dir, codeFile), code[:len(code)&^(os.Getpagesize()-1)], 0o444))
+}
+
+// machineCode finds the code in a cache file: after a magic word, a version, and each function's offset.
+func machineCode(cached []byte) (code []byte, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("wazero's cache file has an unknown layout")
+		}
+	}()
+	rest := cached[len("WAZEVO"):]
+	rest = rest[1+int(rest[0]):]
+	rest = rest[4+8*int(binary.LittleEndian.Uint32(rest)):]
+	return rest[8:][:binary.LittleEndian.Uint64(rest)], nil
+}
+
+// shareCode finds wazero's copy of the code in dir, and maps the file over it.
+func shareCode(dir string) error {
+	f, err := os.Open(filepath.Join(dir, codeFile))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	code, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Munmap(code) }()
+	maps, err := os.ReadFile("/proc/self/maps")
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(maps)) {
+		var start, end uintptr
+		if _, err := fmt.Sscanf(line, "%x-%x r-xp 00000000 00:00 0\n", &start, &end); err != nil {
+			continue
+		}
+		for at := start; at+uintptr(len(code)) <= end; at += uintptr(os.Getpagesize()) {
+			if address := unsafe.Add(nil, at); bytes.Equal(unsafe.Slice((*byte)(address), len(code)), code) {
+				// On a file system mounted noexec this fails, and the private copy stays.
+				_, _ = unix.MmapPtr(int(f.Fd()), 0, address, uintptr(len(code)), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_FIXED)
+				return nil
+			}
+		}
+	}
+	return errors.New("wazero didn't load the engine's cached code")
+}
