@@ -28,7 +28,7 @@ func TestAnImageIsAddedListedAndRemoved(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.rung("image", "add", "tools", "./saved.tar", "--languages", `{"lua": {"exec": ["lua"]}}`).exits(1, "--languages", "exec")
-	s.write("languages.json", `{"lua": {"file": "main.lua", "run": ["lua", "main.lua"]}}`)
+	s.write("languages.json", `{"lua": {"file": "main.lua", "run": ["./main.lua"]}}`)
 	s.rung("image", "add", "tools", "./saved.tar", "--languages", "languages.json").exits(0, "sha256:")
 	listed := decode[map[string][]image.Image](s.rung("image", "list", "--json"))["images"]
 	if len(listed) != 1 || listed[0].Name != "tools" || listed[0].Languages["lua"].File != "main.lua" {

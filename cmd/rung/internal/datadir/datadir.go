@@ -18,8 +18,8 @@ type Dir string
 // StorePath is the embedded store's file.
 func (d Dir) StorePath() string { return d.join("rung.db") }
 
-// StatePath is where a rung keeps what belongs to its live sandboxes.
-func (d Dir) StatePath(rung string) string { return d.join("state", rung) }
+// StatePath is where the rungs keep what belongs to live sandboxes.
+func (d Dir) StatePath() string { return d.join("state") }
 
 // AdminKey is the file of the generated admin key.
 func (d Dir) AdminKey() KeyFile { return KeyFile(d.join("admin.key")) }
@@ -27,7 +27,7 @@ func (d Dir) AdminKey() KeyFile { return KeyFile(d.join("admin.key")) }
 // DefaultKey is the file of the default tenant's first key.
 func (d Dir) DefaultKey() KeyFile { return KeyFile(d.join("default.key")) }
 
-func (d Dir) join(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
+func (d Dir) join(name string) string { return filepath.Join(string(d), name) }
 
 // KeyFile is the path of a file that holds one key, and that only its owner can read.
 type KeyFile string

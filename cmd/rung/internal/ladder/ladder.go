@@ -10,7 +10,9 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/settings"
+	"github.com/rung/rung/image"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool/linuxtier"
 )
 
 // Rung is the three things that the commands do with a rung.
@@ -18,7 +20,7 @@ type Rung struct {
 	Name api.Tier
 	// Check says whether the rung is ready, and installs nothing.
 	Check func(ctx context.Context) tiers.Status
-	// Setup installs what is missing.
+	// Setup installs what is missing. linuxtier.IsLack tells a host that can't run the rung.
 	Setup func(ctx context.Context, progress func(string)) error
 	// Open starts the rung, and installs what is missing. Only Wasm waits for that.
 	Open func(ctx context.Context, progress func(string)) (tiers.Tier, error)
@@ -29,7 +31,7 @@ type Ladder []Rung
 
 // New wires the rungs to their settings. It starts nothing.
 func New(s settings.Ladder, log *slog.Logger) Ladder {
-	return slices.DeleteFunc(table(s, log), func(r Rung) bool { return !slices.Contains(s.Tiers, r.Name) })
+	return slices.DeleteFunc(table(s, image.Open(s.CacheDir, string(s.DataDir)), log), func(r Rung) bool { return !slices.Contains(s.Tiers, r.Name) })
 }
 
 // Open starts every rung. The caller closes them.
@@ -57,12 +59,11 @@ func Close(open []tiers.Tier) (err error) {
 func (l Ladder) Setup(ctx context.Context, progress func(api.Tier, string)) (err error) {
 	for _, r := range l {
 		say := func(step string) { progress(r.Name, step) }
-		lacking, fault := r.setupIfPossible(ctx, say)
-		switch {
+		switch fault := r.Setup(ctx, say); {
 		case ctx.Err() != nil:
 			return errors.New("interrupted; run `rung setup` again to go on")
-		case lacking != "":
-			say("skipped: " + lacking)
+		case linuxtier.IsLack(fault):
+			say("skipped: " + fault.Error())
 		case fault != nil:
 			say("failed")
 			err = errors.Join(err, fmt.Errorf("%s: %w", r.Name, fault))
@@ -71,18 +72,4 @@ func (l Ladder) Setup(ctx context.Context, progress func(api.Tier, string)) (err
 		}
 	}
 	return err
-}
-
-// setupIfPossible returns why the host can't run the rung, or else how its set-up ended.
-func (r Rung) setupIfPossible(ctx context.Context, progress func(string)) (lacking string, err error) {
-	if status := r.Check(ctx); status.Lacking {
-		return status.Reason, nil
-	}
-	if err = r.Setup(ctx, progress); err != nil {
-		// Some lacks show only once there is something to start, as with a /dev/kvm that opens and doesn't work.
-		if status := r.Check(ctx); status.Lacking {
-			return status.Reason, nil
-		}
-	}
-	return "", err
 }

@@ -6,12 +6,16 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/settings"
+	"github.com/rung/rung/gvisor"
+	"github.com/rung/rung/image"
+	"github.com/rung/rung/microvm"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool/linuxtier"
 	"github.com/rung/rung/wasm"
 )
 
-func table(s settings.Ladder, log *slog.Logger) Ladder {
-	return Ladder{wasmRung(s, log)}
+func table(s settings.Ladder, images *image.Store, log *slog.Logger) Ladder {
+	return Ladder{wasmRung(s, log), gvisorRung(s, images, log), microVMRung(s, images, log)}
 }
 
 func wasmRung(s settings.Ladder, log *slog.Logger) Rung {
@@ -31,5 +35,35 @@ func wasmRung(s settings.Ladder, log *slog.Logger) Rung {
 		Open: func(ctx context.Context, progress func(string)) (tiers.Tier, error) {
 			return wasm.New(ctx, o, progress)
 		},
+	}
+}
+
+func gvisorRung(s settings.Ladder, images *image.Store, log *slog.Logger) Rung {
+	o := gvisor.Options{Options: linuxOptions(s, s.GVisorSlots, images, log), Runsc: s.Runsc}
+	return Rung{
+		Name:  api.GVisor,
+		Check: func(ctx context.Context) tiers.Status { return gvisor.Check(ctx, o) },
+		Setup: func(ctx context.Context, progress func(string)) error { return gvisor.Setup(ctx, o, progress) },
+		Open:  func(context.Context, func(string)) (tiers.Tier, error) { return gvisor.New(o), nil },
+	}
+}
+
+func microVMRung(s settings.Ladder, images *image.Store, log *slog.Logger) Rung {
+	o := microvm.Options{
+		Options: linuxOptions(s, s.MicroVMSlots, images, log), VMM: s.VMM, AllowEmulated: s.AllowEmulatedVM,
+		FirecrackerPath: s.Firecracker, JailerPath: s.Jailer, BootTimeout: s.VMBootTimeout,
+	}
+	return Rung{
+		Name:  api.MicroVM,
+		Check: func(ctx context.Context) tiers.Status { return microvm.Check(ctx, o) },
+		Setup: func(ctx context.Context, progress func(string)) error { return microvm.Setup(ctx, o, progress) },
+		Open:  func(context.Context, func(string)) (tiers.Tier, error) { return microvm.New(o), nil },
+	}
+}
+
+func linuxOptions(s settings.Ladder, slots settings.Count, images *image.Store, log *slog.Logger) linuxtier.Options {
+	return linuxtier.Options{
+		CacheDir: s.CacheDir, StateDir: s.DataDir.StatePath(), AgentPath: s.Agent, Images: images,
+		Slots: int(slots), QueueDepth: int(s.QueueDepth), MemoryBudgetMB: int64(s.PoolMB), Log: log,
 	}
 }

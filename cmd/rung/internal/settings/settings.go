@@ -17,6 +17,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/datadir"
 	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/microvm"
 )
 
 // Server is what serve reads, and the other commands that work on this host.
@@ -31,7 +32,7 @@ type Server struct {
 	Ladder
 }
 
-// Ladder is what the rungs read. A Count left at zero takes its rung's default.
+// Ladder is what the rungs read. A number left at zero takes its rung's default.
 type Ladder struct {
 	DataDir          datadir.Dir   `env:"RUNG_DATA_DIR"`
 	CacheDir         string        `env:"RUNG_CACHE_DIR"`
@@ -42,6 +43,15 @@ type Ladder struct {
 	WasmBudget       time.Duration `env:"RUNG_WASM_BUDGET" envDefault:"200ms"`
 	WasmSlots        Count         `env:"RUNG_WASM_SLOTS"`
 	WasmWorkers      Count         `env:"RUNG_WASM_WORKERS"`
+	Agent            string        `env:"RUNG_AGENT"`
+	PoolMB           Count         `env:"RUNG_POOL_MB"`
+	GVisorSlots      Count         `env:"RUNG_GVISOR_SLOTS"`
+	Runsc            string        `env:"RUNG_RUNSC"`
+	MicroVMSlots     Count         `env:"RUNG_MICROVM_SLOTS"`
+	VMM              string        `env:"RUNG_VMM" envDefault:"auto"`
+	VMBootTimeout    time.Duration `env:"RUNG_VM_BOOT_TIMEOUT"`
+	Firecracker      string        `env:"RUNG_FIRECRACKER"`
+	Jailer           string        `env:"RUNG_JAILER"`
 }
 
 // Client is what the commands that call a server read.
@@ -80,6 +90,9 @@ func LoadServer() (*Server, error) {
 	if s.Node == "" {
 		s.Node, _ = os.Hostname()
 	}
+	if self, err := os.Executable(); err == nil && s.Agent == "" {
+		s.Agent = filepath.Join(filepath.Dir(self), "rung-guest")
+	}
 	if err := errors.Join(dataErr, cacheErr, s.check()); err != nil {
 		return nil, err
 	}
@@ -90,7 +103,7 @@ func LoadServer() (*Server, error) {
 const minExposedKey = 16
 
 func (s *Server) check() error {
-	var faults []error
+	faults := []error{microvm.Options{VMM: s.VMM}.Validate()}
 	if s.AdminKey != "" && len(s.AdminKey) < minExposedKey && !s.Listen.Loopback() {
 		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; lengthen it, or unset it to have one generated", minExposedKey))
 	}
