@@ -75,13 +75,18 @@ func (d *decoder) explain(body []byte, err error) error {
 		return invalid("%s: the JSON is cut short at %s; close every string, list and object", d.path, at)
 	case next == utf8.RuneError && width == 1:
 		return invalid("%s: the byte 0x%02x at %s isn't UTF-8; send text as UTF-8, and other data as a file in base64", d.path, rest[0], at)
+	case lastComma.Match(rest):
+		return invalid("%s: JSON allows no comma before a closing bracket; remove the one at %s", d.path, at)
 	case surrogate.Match(rest):
 		return invalid("%s: %.6s at %s is half of a surrogate pair; send whole characters, and other data as a file in base64", d.path, rest, at)
 	}
 	return invalid("%s: broken JSON at %s: %.100v; build the body with a JSON library or jq", d.path, at, syntax.Err)
 }
 
-var surrogate = regexp.MustCompile(`^\\u[dD][89a-fA-F][[:xdigit:]]{2}`)
+var (
+	lastComma = regexp.MustCompile(`^,\s{0,200}[]}]`)
+	surrogate = regexp.MustCompile(`^\\u[dD][89a-fA-F][[:xdigit:]]{2}`)
+)
 
 func position(body []byte, offset int64) string {
 	before := body[:offset]
