@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type process struct {
 	cmd    *exec.Cmd
 	socket *os.File
 	conn   *wire.Conn
-	stderr child.Tail
+	stderr firstWords
 	exited chan struct{}
 
 	// group is the one that it serves for life, or nil for a spare.
@@ -35,6 +36,14 @@ type process struct {
 	born, since time.Time
 	// hasModule is true once it has compiled its caller's module.
 	hasModule bool
+}
+
+// firstWords keeps the start of a worker's stderr, where Go names the cause of a crash. It is read once the worker has exited.
+type firstWords []byte
+
+func (w *firstWords) Write(p []byte) (int, error) {
+	*w = append(*w, p[:min(len(p), 1024-len(*w))]...)
+	return len(p), nil
 }
 
 // startProcess returns a worker that is ready for its first job.
@@ -84,18 +93,18 @@ func (p *process) kill() {
 	<-p.exited
 }
 
-// failure ends a process that has gone wrong, and adds its last words to err.
+// failure ends a process that has gone wrong, and adds what it said to err.
 func (p *process) failure(err error) error {
 	p.kill()
-	return fmt.Errorf("%w (%s) %s", err, p.cmd.ProcessState, p.stderr.String())
+	return fmt.Errorf("%w (%s) %s", err, p.cmd.ProcessState, bytes.TrimSpace(p.stderr))
 }
 
 // capMemory bounds all that the process can allocate, its compiler's and its tables' share included.
-func (p *process) capMemory(bytes uint64) error {
+func (p *process) capMemory(size uint64) error {
 	var limit unix.Rlimit
 	if err := unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_DATA, nil, &limit); err != nil {
 		return err
 	}
-	limit.Cur = min(bytes, limit.Max)
+	limit.Cur = min(size, limit.Max)
 	return unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_DATA, &limit, nil)
 }

@@ -84,6 +84,7 @@ func TestTheLastExpressionIsFoundHoweverItIsLaidOut(t *testing.T) {
 		"if 1:\n    5":                 "",
 		"if 0: pass\nelse: 5":          "",
 		"@staticmethod\ndef f(): pass": "",
+		"exceptions = 2\nexceptions":   "2",
 		"x = 1\rx":                     "1",
 		"from __future__ import annotations\ndef f(a: Missing): pass": "",
 	} {

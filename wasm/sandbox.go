@@ -162,7 +162,7 @@ func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome
 	return outcome, nil
 }
 
-// ranOutOfMemory reads the Go runtime's last words.
+// ranOutOfMemory reads the Go runtime's account of a crash.
 func ranOutOfMemory(failure error) bool {
 	return strings.Contains(failure.Error(), "out of memory") || strings.Contains(failure.Error(), "cannot allocate memory")
 }

@@ -19,7 +19,7 @@ _AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _COROUTINE = 0x80
 _FUTURE_ANNOTATIONS = 0x1000000
 # A line that starts with one of these doesn't start a statement.
-_CONTINUES = (" ", "\t", "\n", "\r", "\f", "#", ")", "]", "}", "else:", "elif ", "except", "finally:")
+_CONTINUES = (*" \t\n\r#)]}", "else:", "elif ", "except ", "except:", "except*", "finally:")
 # One that starts with one of these is no expression.
 _STATEMENTS = ("assert ", "class ", "def ", "for ", "from ", "if ", "import ", "try:", "while ", "with ")
 
@@ -99,7 +99,7 @@ def _compile(source: str) -> tuple[CodeType | None, CodeType | None]:
     while cut and (cut == len(source) or source.startswith(_CONTINUES, cut)):
         cut = source.rfind("\n", 0, cut - 1) + 1
     head, tail = source[:cut], source[cut:]
-    if ";" not in tail and "__future__" not in tail:
+    if ";" not in tail and "__future__" not in tail and source.count("\r") == source.count("\r\n"):
         try:
             body = compile(head, FILENAME, "exec", _AWAIT, True) if head else None
             tail = "\n" * head.count("\n") + tail

@@ -2,8 +2,10 @@
 package child
 
 import (
+	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 )
@@ -11,6 +13,7 @@ import (
 // The kernel sends the parent-death signal when the thread that forked ends,
 // and Go ends threads at will. So every child is forked by one that never ends.
 var forker = sync.OnceValue(func() chan<- func() {
+	keepInheritedDescriptors()
 	work := make(chan func())
 	go func() {
 		runtime.LockOSThread()
@@ -20,6 +23,16 @@ var forker = sync.OnceValue(func() chan<- func() {
 	}()
 	return work
 })
+
+// keepInheritedDescriptors stops children getting what this process's own parent left open.
+func keepInheritedDescriptors() {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
 
 // Start starts cmd so that it is killed when this process ends, however that
 // happens. It gets its own process group, out of reach of the terminal's ^C.
