@@ -59,17 +59,17 @@ func (b *backend) Prepare(ctx context.Context, host linuxtier.Host, progress fun
 	if b.vmm, err = b.find(ctx, host); err != nil {
 		return linuxtier.Traits{}, cmp.Or(ctx.Err(), linuxtier.Lack(fmt.Errorf("%s: %w", b.way, err)))
 	}
-	dir, version, err := ensureKernel(ctx, host, progress)
+	kernel, err := findKernel(ctx, host, progress)
 	if err != nil {
 		return linuxtier.Traits{}, err
 	}
-	b.kernel, b.initrd = filepath.Join(dir, boot.KernelFile), filepath.Join(host.Dir, "initrd")
-	if err := boot.WriteInitrd(b.initrd, dir, host.AgentPath); err != nil {
+	b.kernel, b.initrd = kernel.Path(), filepath.Join(host.Dir, "initrd")
+	if err := kernel.WriteInitrd(b.initrd, host.AgentPath); err != nil {
 		return linuxtier.Traits{}, err
 	}
 	traits := linuxtier.Traits{
 		Backend:  b.vmm.Name(),
-		Key:      cachedir.Key(b.vmm.Key(), dir, version, fmt.Sprint(kernelArgs)),
+		Key:      cachedir.Key(b.vmm.Key(), kernel.Dir, kernel.Version, fmt.Sprint(kernelArgs)),
 		Patience: cmp.Or(b.options.BootTimeout, 30*time.Second),
 	}
 	if b.way == emulated {
@@ -93,6 +93,17 @@ func (b *backend) find(ctx context.Context, host linuxtier.Host) (vmm.VMM, error
 		}
 	}
 	return qemu.Find(ctx, b.way == emulated)
+}
+
+func findKernel(ctx context.Context, host linuxtier.Host, progress func(string)) (boot.Kernel, error) {
+	if host.Install {
+		return boot.EnsureKernel(ctx, host.CacheDir, progress)
+	}
+	kernel, err := boot.CachedKernel(host.CacheDir)
+	if err != nil {
+		err = fmt.Errorf("the guests' kernel is missing: %w", linuxtier.ErrNotSetUp)
+	}
+	return kernel, err
 }
 
 func (b *backend) Boot(ctx context.Context, plan linuxtier.Plan) (linuxtier.Machine, error) {

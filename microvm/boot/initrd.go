@@ -11,11 +11,11 @@ import (
 	"github.com/rung/rung/guest/agent/vm/abi"
 )
 
-// WriteInitrd writes the initial file system to the file at to: the agent as
-// init, and the modules that Extract left in kernelDir. It isn't compressed,
+// WriteInitrd writes the initial file system to the file at to: the program
+// init, any others beside it, and the kernel's modules. It isn't compressed,
 // which would only slow the boot.
-func WriteInitrd(to, kernelDir, agent string) error {
-	modules, err := filepath.Glob(filepath.Join(kernelDir, modulesDir, "*.ko"))
+func (k Kernel) WriteInitrd(to, init string, others ...string) error {
+	modules, err := filepath.Glob(filepath.Join(k.Dir, modulesDir, "*.ko"))
 	if err != nil {
 		return err
 	}
@@ -31,8 +31,13 @@ func WriteInitrd(to, kernelDir, agent string) error {
 		}
 		return err
 	}
-	if err := add(abi.InitPath, agent); err != nil {
+	if err := add(abi.InitPath, init); err != nil {
 		return err
+	}
+	for _, other := range others {
+		if err := add(filepath.Base(other), other); err != nil {
+			return err
+		}
 	}
 	if err := archive.WriteHeader(&cpio.Header{Name: abi.ModulesDir, Mode: cpio.TypeDir | 0o755}); err != nil {
 		return err

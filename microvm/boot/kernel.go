@@ -17,22 +17,10 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-// Package is the Debian package that depends on the guest's kernel.
-const Package = "linux-image-cloud-amd64"
+const modulesDir = "modules"
 
-// The files that Extract leaves.
-const (
-	// KernelFile is the kernel as an ELF file, the one form that both VMMs take.
-	KernelFile = "vmlinux"
-	modulesDir = "modules"
-)
-
-// Key changes with what Extract takes.
-func Key() string { return fmt.Sprint(Package, guestModules) }
-
-// Extract takes the kernel, and the modules that a guest needs, from a kernel
-// package unpacked at root, and puts them in dir.
-func Extract(root, dir string) error {
+// Extract takes the kernel and the named modules from a kernel package unpacked at root, and puts them in dir.
+func Extract(root, dir string, modules ...string) error {
 	found, _ := filepath.Glob(filepath.Join(root, "boot", "vmlinuz-*"))
 	if len(found) != 1 {
 		return fmt.Errorf("%s gave %d kernels, not one", Package, len(found))
@@ -45,11 +33,11 @@ func Extract(root, dir string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", filepath.Base(found[0]), err)
 	}
-	if err := writeShared(filepath.Join(dir, KernelFile), kernel); err != nil {
+	if err := writeShared(Kernel{Dir: dir}.Path(), kernel); err != nil {
 		return err
 	}
 	release := strings.TrimPrefix(filepath.Base(found[0]), "vmlinuz-")
-	return ExtractModules(root, release, filepath.Join(dir, modulesDir), guestModules...)
+	return extractModules(root, release, filepath.Join(dir, modulesDir), modules)
 }
 
 // Offsets in the header of the x86 boot protocol.

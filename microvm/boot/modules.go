@@ -11,13 +11,10 @@ import (
 	"strings"
 )
 
-// guestModules drive a VM's disk and its channel. No network driver is among them.
-var guestModules = []string{"virtio_mmio", "virtio_blk", "erofs", "virtio_console", "vmw_vsock_virtio_transport"}
-
-// ExtractModules copies the named modules, and those that they depend on, from
+// extractModules copies the named modules, and those that they depend on, from
 // the package at root into dir. They are uncompressed, and named so that they
 // sort in the order in which they load. Those built into the kernel are left out.
-func ExtractModules(root, release, dir string, names ...string) error {
+func extractModules(root, release, dir string, names []string) error {
 	tree := filepath.Join(root, "usr/lib/modules", release)
 	if _, err := os.Stat(tree); err != nil {
 		tree = filepath.Join(root, "lib/modules", release)

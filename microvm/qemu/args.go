@@ -43,8 +43,9 @@ func (d *Driver) machineArgs(config vmm.Config) []string {
 }
 
 // emulatedCPU is x86-64-v2, which current wheels need. Wider vectors, five-level
-// paging and the rest of what QEMU can emulate only slow it.
-const emulatedCPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,-svm"
+// paging and the rest of what QEMU can emulate only slow it. It is a real
+// model, since OpenBLAS picks its instructions by the model and not the features.
+const emulatedCPU = "Nehalem,+rdrand"
 
 func memoryArgs(config vmm.Config, share string) []string {
 	return []string{"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=%s,share=%s", config.MemoryMB, inherited(memoryFD), share)}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"strconv"
 	"syscall"
 
 	"github.com/rung/rung/microvm/vmm"
@@ -45,7 +44,7 @@ func Find(ctx context.Context, emulated bool) (*Driver, error) {
 	}
 	d := &Driver{path: path, version: string(version[1]), memories: memories{loaded: map[string]*memory{}}}
 	if emulated {
-		d.tscKHz, err = hostTSC()
+		d.tscKHz, err = vmm.TSCRate()
 	} else if os.Geteuid() == 0 {
 		d.groups, err = kvmGroups()
 	}
@@ -53,17 +52,6 @@ func Find(ctx context.Context, emulated bool) (*Driver, error) {
 		return nil, err
 	}
 	return d, nil
-}
-
-// hostTSC is the rate of the counter that an emulated guest reads as its own.
-// A guest that measures it against emulated timers fails, or gets it wrong.
-func hostTSC() (khz int, err error) {
-	// On x86, Linux derives this figure from the counter's rate.
-	bogoMIPS, err := strconv.ParseFloat(vmm.CPUInfo("bogomips"), 64)
-	if err != nil || bogoMIPS < 1 {
-		return 0, errors.New("/proc/cpuinfo has no bogomips, from which an emulated guest's clock is set")
-	}
-	return int(bogoMIPS * 500), nil
 }
 
 func kvmGroups() ([]uint32, error) {
