@@ -42,6 +42,10 @@ func locate(mountinfo, membership string, c Controller) (top, dir string) {
 			own = parts[2]
 		}
 	}
+	// This is how a group outside the process's cgroup namespace is shown.
+	if strings.HasPrefix(own, "/..") {
+		return "", ""
+	}
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
 		mount, super := strings.Fields(before), strings.Fields(after)

@@ -12,13 +12,16 @@ import (
 
 const maxMessageBytes = 1000
 
-// absolutePath matches a path or the rest of a URL, after the character that sets it off.
+// address matches a URL, which may hold a mirror's password.
+var address = regexp.MustCompile(`\w+://[^\s"']+`)
+
+// absolutePath matches a path, after the character that sets it off.
 var absolutePath = regexp.MustCompile("(^|[\\s\"'`=(\\[:,])(/[^\\s\"'`:,;)\\]]+)")
 
 // public makes a message fit for callers: one bounded line, with the host's
 // paths cut down to their last part. Paths that are the same on every host stay.
 func public(message string) string {
-	message = absolutePath.ReplaceAllStringFunc(message, func(match string) string {
+	message = absolutePath.ReplaceAllStringFunc(address.ReplaceAllString(message, "a URL"), func(match string) string {
 		at := strings.IndexByte(match, '/')
 		if p := match[at:]; !strings.HasPrefix(p, "/proc/sys/") && path.Dir(p) != "/dev" && path.Dir(p) != "/" {
 			return match[:at] + "…/" + path.Base(p)
