@@ -88,8 +88,8 @@ func (c *children) reapOne() bool {
 	return true
 }
 
-// kill signals every process in the sandbox but the agent, without waiting.
-func (c *children) kill() { _ = syscall.Kill(-1, syscall.SIGKILL) }
+// signal reaches every process in the sandbox but the agent, without waiting.
+func (c *children) signal(s syscall.Signal) { _ = syscall.Kill(-1, s) }
 
 // sweep returns once the agent is alone. It kills again and again, in case a fork slipped through.
 func (c *children) sweep() {
@@ -97,7 +97,7 @@ func (c *children) sweep() {
 	none := c.none
 	c.mu.Unlock()
 	for none != nil {
-		c.kill()
+		c.signal(syscall.SIGKILL)
 		select {
 		case <-none:
 			return

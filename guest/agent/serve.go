@@ -50,8 +50,8 @@ func Serve(options Options) error {
 	if err := installRunners(); err != nil {
 		return err
 	}
-	primeJSON()
 	a := &agent{Options: options, children: adoptChildren(), workspace: space, env: environment(nil)}
+	a.rehearse()
 	for {
 		conn, err := options.Accept()
 		if err != nil {
@@ -176,13 +176,5 @@ func (a *agent) abandon() {
 	if a.current != nil {
 		a.current.abandon()
 		a.current = nil
-	}
-}
-
-// primeJSON has the codecs built now, and not while the first program waits.
-func primeJSON() {
-	for _, message := range []any{&protocol.Exec{}, &protocol.Exit{}, &protocol.File{}, &job{}, &report{}} {
-		text, _ := json.Marshal(message)
-		_ = json.Unmarshal(text, message)
 	}
 }

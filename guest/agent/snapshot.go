@@ -2,7 +2,9 @@ package agent
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"unsafe"
@@ -43,7 +45,20 @@ func (a *agent) restored(fresh protocol.Restored) error {
 		err = a.spare.awaitReady()
 	}
 	a.cloned = a.cloned && err != nil
+	a.rehearse()
 	return err
+}
+
+// rehearse does ahead of the first program what is slow only the first time:
+// building codecs, and in a clone, touching pages.
+func (a *agent) rehearse() {
+	for _, message := range []any{&protocol.Exec{}, &protocol.Exit{}, &protocol.File{}, &job{}, &report{}} {
+		text, _ := json.Marshal(message)
+		_ = json.Unmarshal(text, message)
+	}
+	if !a.workspace.used {
+		a.workspace.harvest(protocol.NewWriter(io.Discard), 0)
+	}
 }
 
 // reseedKernel credits entropy to the kernel's pool, and has its generator use that at once.

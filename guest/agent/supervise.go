@@ -15,7 +15,7 @@ import (
 	"github.com/rung/rung/guest/protocol"
 )
 
-// supervise relays a process's events until it ends or must be stopped, and then kills all that it left.
+// supervise relays a process's events until it ends or must be stopped, and then halts all that it left.
 func (e *execution) supervise(p *process, stdin []byte, start func()) {
 	defer p.close()
 	var relays sync.WaitGroup
@@ -34,15 +34,18 @@ func (e *execution) supervise(p *process, stdin []byte, start func()) {
 
 	var end ending
 	var killed api.Status
+	signal := unix.SIGKILL
 	select {
 	case end = <-announced:
+		// Tearing a process down is slow, and can wait until the host has its answer.
+		signal = unix.SIGSTOP
 	case end = <-p.ended:
 	case <-e.timeout:
 		killed = api.StatusTimeout
 	case <-e.cancel:
 		killed = api.StatusCancelled
 	}
-	if e.children.kill(); killed != "" {
+	if e.children.signal(signal); killed != "" {
 		end = <-p.ended
 	}
 	for _, o := range []*outlet{p.stdout, p.stderr, p.control} {

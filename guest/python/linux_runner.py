@@ -8,6 +8,7 @@ import gc
 import json
 import os
 import resource
+import select
 import sys
 import weakref
 from contextlib import suppress
@@ -45,6 +46,11 @@ class Channel:
         with self._lock, suppress(OSError):  # The program may have closed every descriptor.
             while rest:
                 rest = rest[os.write(self._fd, rest) :]
+
+    def linger(self) -> None:
+        """Waits to be killed. Exiting now would take CPU from the agent while it answers."""
+        if os.getpid() == self._pid:
+            select.select([self._fd], [], [], 1)
 
 
 def usage() -> dict[str, int]:
@@ -124,6 +130,7 @@ def main() -> NoReturn:
     try:
         wind_down(screen)
         channel.send(type="exit", code=code, **usage())
+        channel.linger()
     finally:
         os._exit(code)
 
