@@ -62,21 +62,28 @@ func identify(ctx context.Context, name string) (path, version string, err error
 		return "", "", err
 	}
 	said, err := exec.CommandContext(ctx, path, "--version").Output()
-	if err != nil {
-		return "", "", fmt.Errorf("%s --version: %w", path, err)
+	if err == nil {
+		version, err = parseVersion(string(said))
 	}
-	match := versionPattern.FindStringSubmatch(string(said))
+	if err != nil {
+		return "", "", fmt.Errorf("%s: %w", path, err)
+	}
+	return path, version, nil
+}
+
+func parseVersion(said string) (string, error) {
+	match := versionPattern.FindStringSubmatch(said)
 	if match == nil {
-		return "", "", fmt.Errorf("%s --version gave %.100q", path, said)
+		return "", fmt.Errorf("the version %.100q isn't Firecracker's", said)
 	}
 	numbers := make([]int, len(oldest))
 	for i := range numbers {
 		numbers[i], _ = strconv.Atoi(match[2+i])
 	}
 	if slices.Compare(numbers, oldest) < 0 {
-		return "", "", fmt.Errorf("%s is %s, which is too old", path, match[1])
+		return "", fmt.Errorf("version %s is too old", match[1])
 	}
-	return path, match[1], nil
+	return match[1], nil
 }
 
 // Name implements vmm.VMM.
