@@ -3,10 +3,10 @@ export CGO_ENABLED := 0
 # What the rungs need from the system, as command:package.
 WASM_NEEDS := npm:npm
 LINUX_NEEDS := gcc:gcc mmdebstrap:mmdebstrap mkfs.erofs:erofs-utils newuidmap:uidmap \
-	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
+	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring qemu-system-x86_64:qemu-system-x86
 TEST_NEEDS := node:nodejs python3:python3 curl:curl
 
-.PHONY: run build test lint bench
+.PHONY: run build test test-firecracker lint bench
 
 run: build
 	@scripts/need $(WASM_NEEDS)
@@ -18,8 +18,13 @@ build:
 
 test: build
 	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) || [ -z "$$CI" ]
-	bin/rung setup
+	RUNG_VMM=qemu RUNG_ALLOW_EMULATED_VM=true bin/rung setup
 	go test -count=1 -timeout 45m ./...
+
+# FIRECRACKER and JAILER name the two programs, if they aren't on PATH. ARGS are flags for the tests.
+test-firecracker:
+	@scripts/need $(LINUX_NEEDS)
+	RUNG_FIRECRACKER="$(or $(FIRECRACKER),$(RUNG_FIRECRACKER))" RUNG_JAILER="$(or $(JAILER),$(RUNG_JAILER))" scripts/test-firecracker $(ARGS)
 
 lint:
 	@scripts/lint
