@@ -112,7 +112,7 @@ func (r *rig) call(key, route string, body io.Reader, headers ...string) reply {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Add(name, value)
 	}
-	response, err := r.client.Do(request) //nolint:bodyclose // readReply closes it.
+	response, err := r.client.Do(request)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -184,7 +184,7 @@ func (l *line) send(text string) *line {
 
 func (l *line) reply() reply {
 	l.rig.t.Helper()
-	response, err := http.ReadResponse(l.reader, nil) //nolint:bodyclose // readReply closes it.
+	response, err := http.ReadResponse(l.reader, nil)
 	if err != nil {
 		l.rig.t.Fatal(err)
 	}

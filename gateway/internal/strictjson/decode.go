@@ -4,6 +4,7 @@ package strictjson
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math"
 	"reflect"
@@ -77,7 +78,7 @@ func (d *decoder) document(body []byte, v reflect.Value) error {
 		return d.explain(body, err)
 	}
 	end := d.tokens.InputOffset()
-	if _, err := d.tokens.ReadToken(); err != io.EOF {
+	if _, err := d.tokens.ReadToken(); !errors.Is(err, io.EOF) {
 		return invalid("more follows the JSON object that ends at %s; send one object in each request", position(body, end-1))
 	}
 	return nil
