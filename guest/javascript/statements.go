@@ -1,11 +1,13 @@
 package javascript
 
+import "strings"
+
 // lastExpression gives the index of the token that starts the last statement,
 // if that is an expression whose value is worth showing, and otherwise -1.
 func lastExpression(tokens []token) int {
 	start := 0
 	for i := 1; i < len(tokens); i++ {
-		if tokens[i].depth == 0 && !tokens[i].is(";") && startsStatement(tokens, start, i) {
+		if t := tokens[i]; t.depth == 0 && !strings.ContainsRune(";)]}", rune(t.text[0])) && startsStatement(tokens, start, i) {
 			start = i
 		}
 	}
@@ -53,7 +55,7 @@ func startsStatement(tokens []token, start, i int) bool {
 	if t.kind == punctuator {
 		return t.is("!") || t.is("~") || t.is("++") || t.is("--")
 	}
-	return t.text[0] != '`' && t.text[0] != '}' && !t.is("in") && !t.is("instanceof") && !t.is("extends")
+	return t.text[0] != '`' && !t.is("in") && !t.is("instanceof") && !t.is("extends")
 }
 
 // declares says whether a function's or a class's declaration starts at token i.
