@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/guest/javascript"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/wasm/wire"
 )
@@ -65,6 +66,18 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 	if s.key.engine == moduleEngine {
 		s.putWorker()
 		s.key.module = sha256.Sum256(program.Code)
+	}
+	if program.Language == api.JavaScript || program.Language == api.TypeScript {
+		prepared := *program
+		var err error
+		if prepared.Code, err = javascript.Prepare(ctx, program.Language, program.Code); ctx.Err() != nil {
+			outcome := &tiers.Outcome{}
+			outcome.Kill(api.StatusCancelled)
+			return outcome, nil
+		} else if err != nil {
+			return nil, err
+		}
+		program = &prepared
 	}
 	for attempt := 0; ; attempt++ {
 		if s.worker == nil || !s.worker.alive() {
