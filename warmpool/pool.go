@@ -100,6 +100,11 @@ func (p *Pool[K, S]) Take(ctx context.Context, kind K) (sandbox S, warm bool, er
 		p.balanceLocked()
 		return sandbox, true, nil
 	}
+	if err := ctx.Err(); err != nil {
+		defer p.mu.Unlock()
+		p.balanceLocked()
+		return sandbox, false, err
+	}
 	turn := make(chan started[S], 1)
 	s.waiters = append(s.waiters, turn)
 	p.balanceLocked()

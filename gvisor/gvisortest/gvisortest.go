@@ -2,11 +2,14 @@
 package gvisortest
 
 import (
+	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/rung/rung/gvisor"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/tiers/tiertest"
 	"github.com/rung/rung/warmpool/linuxtier/linuxtiertest"
 )
 
@@ -22,5 +25,10 @@ func New(t testing.TB) tiers.Tier {
 	t.Helper()
 	o := Options(t)
 	o.MemoryBudgetMB = -1
-	return linuxtiertest.Ready(t, gvisor.New(o))
+	tier := linuxtiertest.Ready(t, gvisor.New(o))
+	// Tests run memory hogs, which would take the whole host's.
+	if unenforced := tier.Status().Unenforced; slices.Contains(unenforced, "memory_mb") {
+		tiertest.Missing(t, fmt.Errorf("without root or a delegated cgroup, gVisor can't enforce %v", unenforced))
+	}
+	return tier
 }
