@@ -68,7 +68,7 @@ func Connect(ctx context.Context, conn io.ReadWriteCloser, image Image) (*Client
 
 // Close closes the channel. The agent stops any program that is running.
 func (c *Client) Close() error {
-	c.lose(errors.New("its channel was closed"))
+	_ = c.lose(errors.New("its channel was closed"))
 	return nil
 }
 

@@ -31,7 +31,7 @@ func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Si
 	}
 	k := c.open()
 	defer k.close()
-	w := watch(k, c.limits.Timeout())
+	w := watch(k, c.limits.Timeout()+uploadTime(program))
 	defer w.finish()
 	defer context.AfterFunc(ctx, func() { w.stop(api.StatusCancelled) })()
 	// Sending runs beside receiving, as the agent may refuse a program before it has read all of it.
@@ -69,6 +69,15 @@ func (c *Client) describe(ctx context.Context, program *tiers.Program) (protocol
 		request.Commands = &commands
 	}
 	return request, program.Code, nil
+}
+
+// uploadTime allows a second for each MiB, as the agent's clock starts only once it has everything.
+func uploadTime(program *tiers.Program) time.Duration {
+	size := len(program.Stdin)
+	for _, f := range program.Files {
+		size += len(f.Data)
+	}
+	return time.Duration(size>>20) * time.Second
 }
 
 func (k *call) send(request protocol.Exec, code []byte, program *tiers.Program) {
