@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/gvisor/gvisortest"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/tiers/tiertest"
+	"github.com/rung/rung/wasm"
+	"github.com/rung/rung/wasm/wasmtest"
+)
+
+func TestMain(m *testing.M) {
+	wasm.ServeIfWorker()
+	os.Exit(m.Run())
+}
+
+func serveRungs(t *testing.T, budget time.Duration, rungs ...tiers.Tier) *rig {
+	return assemble(t, 0, dispatch.Options{Tiers: rungs, WasmBudget: budget}).listen()
+}
+
+// in returns a rig that reports to a subtest.
+func (r *rig) in(t *testing.T) *rig { return &rig{t: t, key: r.key, addr: r.addr, client: r.client} }
+
+func bodyOf(request api.RunRequest) string {
+	return string(must(json.Marshal(tiertest.Patient(request))))
+}
+
+func TestWithOnlyWasm(t *testing.T) {
+	rung := wasmtest.New(t)
+	r := serveRungs(t, 0, rung)
+	for _, c := range tiertest.Cases() {
+		t.Run(c.Name, func(t *testing.T) {
+			got := r.in(t).run(bodyOf(c.Request))
+			if c.Linux && got.status != 200 {
+				got.refused(503, api.CodeTierUnavailable, "needs")
+				return
+			}
+			c.Check(t, decoded[*api.RunReply](got, 200))
+		})
+	}
+	t.Run("a disconnect ends an endless loop", func(t *testing.T) {
+		// Only the disconnect can end it within the test's patience.
+		endless := api.RunRequest{Code: "while True: pass", Limits: api.Limits{TimeoutMS: api.DefaultCeilings().TimeoutMS}}
+		eventually(t, func() bool { return rung.Status().Busy == 0 })
+		l := r.in(t).dial().send(post(r.key, bodyOf(endless)))
+		eventually(t, func() bool { return rung.Status().Busy == 1 })
+		l.Close()
+		eventually(t, func() bool { return rung.Status().Busy == 0 })
+	})
+}
+
+func TestWithWasmAndGVisor(t *testing.T) {
+	rungs := []tiers.Tier{wasmtest.New(t), gvisortest.New(t)}
+	r := serveRungs(t, 0, rungs...)
+	for _, c := range tiertest.Cases() {
+		t.Run(c.Name, func(t *testing.T) { c.Check(t, decoded[*api.RunReply](r.in(t).run(bodyOf(c.Request)), 200)) })
+	}
+
+	t.Run("a need climbs, and its repeat goes straight up", func(t *testing.T) {
+		// With this budget, only the need can make it climb.
+		r := serveRungs(t, time.Hour, rungs...)
+		body := bodyOf(api.RunRequest{Code: "print('once', flush=True)\n_ = __import__('sub' + 'process').run(['uname'])"})
+		for _, from := range []api.Tier{api.Wasm, ""} {
+			got := r.run(body)
+			run := decoded[api.RunReply](got, 200)
+			if run.Stdout != "once\nLinux\n" || run.Stderr != "" || run.Route.ClimbedFrom != from || got.header.Get(api.HeaderTier) != "gvisor" {
+				t.Errorf("got %+v, want it to have climbed from %q", run, from)
+			}
+			if reasons := strings.Join(run.Route.Reasons, "\n"); !strings.Contains(reasons, "subprocess") {
+				t.Errorf("the reasons name no need: %s", reasons)
+			}
+		}
+	})
+	t.Run("a run over budget climbs", func(t *testing.T) {
+		// Pointers have four bytes on Wasm alone, so only there does this never end.
+		body := bodyOf(api.RunRequest{Code: "import struct, time\nprint('once')\nwhile struct.calcsize('P') == 4: time.sleep(0.1)"})
+		if run := decoded[api.RunReply](r.in(t).run(body), 200); run.Stdout != "once\n" || run.Tier != api.GVisor || run.Route.ClimbedFrom != api.Wasm {
+			t.Errorf("got %+v", run)
+		}
+	})
+}
