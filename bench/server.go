@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/client"
+	"github.com/rung/rung/internal/child"
+)
+
+// server is a running `rung serve`, with its own data folder, logging to a file as it would in service.
+type server struct {
+	*caller
+	rung, dir, tiers string
+	cmd              *exec.Cmd
+	ended            chan struct{}
+	url, key         string
+	admin            *client.Client
+}
+
+// serve starts a server with the given RUNG_TIERS. The caller stops it.
+func (b *bench) serve(ctx context.Context, tiers string) (*server, error) {
+	dir, err := os.MkdirTemp(b.scratch, "data")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{rung: b.rung, dir: dir, tiers: tiers}
+	return s, s.start(ctx)
+}
+
+func (s *server) start(ctx context.Context) error {
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	cmd, ended := exec.Command(s.rung, "serve"), make(chan struct{})
+	cmd.Env = append(os.Environ(), "RUNG_DATA_DIR="+s.dir, "RUNG_LISTEN=127.0.0.1:0", "RUNG_TIERS="+s.tiers, "RUNG_ADMIN_KEY=", "RUNG_GVISOR_FOR_MICROVM=")
+	cmd.Stderr = log
+	if err := child.Start(cmd); err != nil {
+		return err
+	}
+	s.cmd, s.ended = cmd, ended
+	go func() {
+		_ = cmd.Wait()
+		close(ended)
+	}()
+	for s.url = ""; s.url == "" && err == nil; s.url = s.read("url") {
+		err = s.pause(ctx, 2*time.Millisecond)
+	}
+	if err == nil {
+		s.key = s.read("default.key")
+		s.caller = newCaller(s.url)
+		s.admin, err = client.New(s.url, s.read("admin.key"))
+	}
+	if err != nil {
+		s.stop()
+	}
+	return err
+}
+
+func (s *server) read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(s.dir, name))
+	return strings.TrimSpace(string(data))
+}
+
+// pause waits, unless the server or ctx ends.
+func (s *server) pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-s.ended:
+		log := s.read("log")
+		return fmt.Errorf("the server ended: %s", log[max(0, len(log)-2000):])
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *server) stop() {
+	_ = s.cmd.Process.Signal(syscall.SIGTERM)
+	<-s.ended
+}
+
+func (s *server) pss() (int64, error) { return processes().pss(s.cmd.Process.Pid) }
+
+// summing returns a function that runs a new variant of print(1+1) on a rung.
+func (s *server) summing(l language, tier api.Tier) func() error {
+	return func() error { return s.run(s.key, sum(l), tier) }
+}
+
+func (s *server) status(ctx context.Context, tier api.Tier) (api.TierStatus, error) {
+	capacity, err := s.admin.Capacity(ctx)
+	if err != nil {
+		return api.TierStatus{}, err
+	}
+	return capacity.Nodes[0].Tiers[tier], nil
+}
+
+// stocked is how many sandboxes a Linux rung keeps when idle: Python, the data stack, Node and a shell.
+const stocked = 4
+
+// ready waits for a Linux rung to be prepared and to fill its pools.
+func (s *server) ready(ctx context.Context, tier api.Tier) (api.TierStatus, error) {
+	for {
+		status, err := s.status(ctx, tier)
+		switch {
+		case err != nil:
+			return status, err
+		case status.Available:
+			return status, s.settle(ctx, tier)
+		case !strings.HasPrefix(status.Reason, "it is being set up"):
+			return status, skipped(status.Reason)
+		}
+		if err := s.pause(ctx, 200*time.Millisecond); err != nil {
+			return status, err
+		}
+	}
+}
+
+// settle waits until a rung's pools are stocked, and have stopped growing.
+func (s *server) settle(ctx context.Context, tier api.Tier) error {
+	const quiet, patience = 400 * time.Millisecond, 10 * time.Minute
+	for before, start := -1, time.Now(); time.Since(start) < patience; {
+		status, err := s.status(ctx, tier)
+		if err != nil || status.Warm == before && status.Warm >= stocked {
+			return err
+		}
+		before = status.Warm
+		if err := s.pause(ctx, quiet); err != nil {
+			return err
+		}
+	}
+	return errors.New("the pools never filled; is RUNG_POOL_MB too small?")
+}
