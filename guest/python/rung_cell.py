@@ -58,7 +58,8 @@ def _flush(files: list[Any]) -> None:
 
 def run(source: str, scope: dict[str, Any], show: Callable[[object], None]) -> tuple[int, Failure | None]:
     """Runs source in scope, passes its last expression's value to show, and returns how it ended."""
-    linecache.cache[FILENAME] = (len(source), None, io.StringIO(source, None).readlines(), FILENAME)
+    lines = io.StringIO(source.removesuffix("\n") + "\n", None).readlines()
+    linecache.cache[FILENAME] = (len(source), None, lines, FILENAME)
     try:
         body, last = _compile(source)
         for code in (body, last):

@@ -23,6 +23,7 @@ func pythonCases() []Case {
 			Name: "a traceback has only the program's frames", Request: python("import json\n\njson.loads('{')"),
 			Want: Want{Exception: "JSONDecodeError", StderrHas: "(most recent call last):\n  File \"main.py\", line 3, in <module>\n    json.loads('{')\n"},
 		},
+		{Name: "a traceback points at the fault", Request: python("x = 1/0"), Want: Want{Exception: "ZeroDivisionError", StderrHas: "    x = 1/0\n        ~^~\n"}},
 		{Name: "exit code 137 is the program's own", Request: python("raise SystemExit(137)"), Want: Want{ExitCode: 137}},
 		{Name: "an abrupt exit", Request: python("import os\nprint('bye')\nos._exit(3)"), Want: Want{ExitCode: 3, Stdout: "bye\n"}},
 		{
