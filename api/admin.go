@@ -60,6 +60,30 @@ type Key struct {
 	Defaults  Defaults  `json:"defaults"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
+	// LastUsedAt is when the key last let a request in, to the second. Use on
+	// another node shows a few seconds late.
+	LastUsedAt time.Time `json:"last_used_at,omitzero"`
+	// ReplacedBy is the id of the key that this one was rotated to.
+	ReplacedBy string `json:"replaced_by,omitempty"`
+}
+
+// RotateRequest replaces a key with a new one that has the same rights.
+type RotateRequest struct {
+	// OverlapMS is how long the old key still works. With none it is revoked at once.
+	OverlapMS int64 `json:"overlap_ms,omitempty"`
+	// ExpiresAt is the new key's expiry, by default the old one's.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// Settings hold for every node of a service.
+type Settings struct {
+	// Zoning keeps runs that reach private data or secrets on private nodes, and the rest off them.
+	Zoning bool `json:"zoning"`
+}
+
+// SettingsRequest patches the settings. A field left out keeps its value.
+type SettingsRequest struct {
+	Zoning *bool `json:"zoning,omitempty"`
 }
 
 // Defaults fill in what a key's requests omit.

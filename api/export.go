@@ -1,0 +1,27 @@
+package api
+
+// ExportFormat is the version of Export that this code reads and writes.
+const ExportFormat = 1
+
+// Export is what moves between stores: GET /admin/export gives it, and POST /admin/import takes it.
+type Export struct {
+	Format  int           `json:"format"`
+	Tenants []Tenant      `json:"tenants"`
+	Keys    []ExportedKey `json:"keys"`
+	// Settings is absent if they were never set.
+	Settings *Settings `json:"settings,omitempty"`
+}
+
+// ExportedKey is a key without its secret.
+type ExportedKey struct {
+	Key
+	// SHA256 is the secret's hash, in hex.
+	SHA256 string `json:"sha256"`
+}
+
+// ImportResult counts what an import changed. What the store held already isn't counted.
+type ImportResult struct {
+	Tenants  int  `json:"tenants"`
+	Keys     int  `json:"keys"`
+	Settings bool `json:"settings"`
+}
