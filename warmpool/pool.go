@@ -30,6 +30,9 @@ type Sizing struct {
 	PerKind int
 	// Refills is how many may be starting at once with nobody waiting for them.
 	Refills int
+	// Starts is how many of one kind may be starting at once for those who wait.
+	// More would finish no sooner, and would slow the starts of every other kind.
+	Starts int
 }
 
 // Pool keeps sandboxes of several kinds ready, as many of each as recent
@@ -45,6 +48,8 @@ type Pool[K comparable, S Sandbox] struct {
 	shelves map[K]*shelf[S]
 	// live holds every sandbox that is idle or handed out.
 	live map[S]bool
+	// pace is a moving average of how long a start takes.
+	pace time.Duration
 }
 
 // shelf is the state of one kind.
@@ -52,14 +57,22 @@ type shelf[S Sandbox] struct {
 	demand   demand
 	floor    int
 	idle     []S
-	waiters  []chan started[S]
 	starting int
+	waiters  []waiter[S]
+	// served has, for each tenant served since nobody last waited, the value of turns then.
+	served map[string]int
+	turns  int
 	// cost is that of the last one started, and target what the budget allows.
 	cost   int64
 	target int
 	// After failures, refills pause until retryAt. Waiters don't.
 	failures int
 	retryAt  time.Time
+}
+
+type waiter[S Sandbox] struct {
+	tenant string
+	turn   chan started[S]
 }
 
 type started[S Sandbox] struct {
@@ -84,8 +97,8 @@ func (p *Pool[K, S]) Keep(kind K, n int) {
 }
 
 // Take hands out a sandbox, and says whether it was ready. If none is, it
-// waits for the next to start. The caller must Retire it.
-func (p *Pool[K, S]) Take(ctx context.Context, kind K) (sandbox S, warm bool, err error) {
+// waits for one to start, and tenants take turns. The caller must Retire it.
+func (p *Pool[K, S]) Take(ctx context.Context, kind K, tenant string) (sandbox S, warm bool, err error) {
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
 		p.mu.Unlock()
@@ -106,7 +119,7 @@ func (p *Pool[K, S]) Take(ctx context.Context, kind K) (sandbox S, warm bool, er
 		return sandbox, false, err
 	}
 	turn := make(chan started[S], 1)
-	s.waiters = append(s.waiters, turn)
+	s.waiters = append(s.waiters, waiter[S]{tenant, turn})
 	p.balanceLocked()
 	p.mu.Unlock()
 
@@ -120,7 +133,7 @@ func (p *Pool[K, S]) Take(ctx context.Context, kind K) (sandbox S, warm bool, er
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if i := slices.Index(s.waiters, turn); i >= 0 {
+	if i := slices.Index(s.waiters, waiter[S]{tenant, turn}); i >= 0 {
 		s.waiters = slices.Delete(s.waiters, i, i+1)
 	} else if got := <-turn; got.err == nil {
 		p.retireLocked(got.sandbox)
@@ -145,6 +158,29 @@ func (p *Pool[K, S]) Warm() (n int) {
 	return n
 }
 
+// Idle counts the idle sandboxes of each kind that has any.
+func (p *Pool[K, S]) Idle() map[K]int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	idle := map[K]int{}
+	for kind, s := range p.shelves {
+		if len(s.idle) > 0 {
+			idle[kind] = len(s.idle)
+		}
+	}
+	return idle
+}
+
+// RefillPerSecond is how many sandboxes the pool can start a second, judged by its latest starts.
+func (p *Pool[K, S]) RefillPerSecond() float64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.pace == 0 {
+		return 0
+	}
+	return hundredths(float64(p.sizing.Starts) / p.pace.Seconds())
+}
+
 // Close destroys every sandbox, those handed out too, and waits for that.
 func (p *Pool[K, S]) Close() {
 	p.mu.Lock()
@@ -161,7 +197,7 @@ func (p *Pool[K, S]) Close() {
 
 func (p *Pool[K, S]) shelfLocked(kind K) *shelf[S] {
 	if p.shelves[kind] == nil {
-		p.shelves[kind] = &shelf[S]{}
+		p.shelves[kind] = &shelf[S]{served: map[string]int{}}
 	}
 	return p.shelves[kind]
 }

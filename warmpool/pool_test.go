@@ -42,7 +42,7 @@ var errBroken = errors.New("broken")
 func inYard(t *testing.T, budget int64, test func(*testing.T, *yard)) {
 	synctest.Test(t, func(t *testing.T) {
 		y := &yard{}
-		y.Pool = NewPool(Sizing{Budget: budget, PerKind: 8, Refills: 1}, func(_ context.Context, cost int64) (*box, error) {
+		y.Pool = NewPool(Sizing{Budget: budget, PerKind: 8, Refills: 1, Starts: 8}, func(_ context.Context, cost int64) (*box, error) {
 			y.starts.Add(1)
 			time.Sleep(startTime)
 			if y.broken.Load() {
@@ -69,7 +69,7 @@ func (y *yard) burst(t *testing.T, kind int64, n int) int {
 	var wg sync.WaitGroup
 	for range n {
 		wg.Go(func() {
-			b, wasWarm, err := y.Take(t.Context(), kind)
+			b, wasWarm, err := y.Take(t.Context(), kind, "acme")
 			if err != nil {
 				t.Error(err)
 				return
@@ -134,7 +134,7 @@ func TestADeadSandboxIsNeverHandedOut(t *testing.T) {
 			t.Fatalf("unasked, it left %d idle of %d made", y.Warm(), len(y.made))
 		}
 		close(y.made[1].dead)
-		if b, warm, err := y.Take(t.Context(), 1); err != nil || warm || b == y.made[1] {
+		if b, warm, err := y.Take(t.Context(), 1, "acme"); err != nil || warm || b == y.made[1] {
 			t.Errorf("got %v, warm %v, %v", b, warm, err)
 		}
 	})
@@ -142,7 +142,7 @@ func TestADeadSandboxIsNeverHandedOut(t *testing.T) {
 
 func TestRetiringDoesNotWaitForTeardown(t *testing.T) {
 	inYard(t, 0, func(t *testing.T, y *yard) {
-		b, _, _ := y.Take(t.Context(), 1)
+		b, _, _ := y.Take(t.Context(), 1, "acme")
 		y.Retire(b)
 		if y.Retire(b); b.destroyed.Load() != 0 {
 			t.Error("Retire waited")
@@ -154,11 +154,11 @@ func TestAWaiterThatGivesUpLeavesItsSandboxToTheNext(t *testing.T) {
 	inYard(t, 100, func(t *testing.T, y *yard) {
 		ctx, cancel := context.WithTimeout(t.Context(), startTime/2)
 		defer cancel()
-		if _, _, err := y.Take(ctx, 1); !errors.Is(err, context.DeadlineExceeded) {
+		if _, _, err := y.Take(ctx, 1, "acme"); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatal(err)
 		}
 		time.Sleep(startTime)
-		if _, warm, err := y.Take(t.Context(), 1); !warm || err != nil {
+		if _, warm, err := y.Take(t.Context(), 1, "acme"); !warm || err != nil {
 			t.Errorf("warm %v, %v", warm, err)
 		}
 	})
@@ -168,7 +168,7 @@ func TestFailuresReachWaitersAndSlowTheRefills(t *testing.T) {
 	inYard(t, 100, func(t *testing.T, y *yard) {
 		y.broken.Store(true)
 		y.Keep(1, 1)
-		if _, _, err := y.Take(t.Context(), 1); !errors.Is(err, errBroken) {
+		if _, _, err := y.Take(t.Context(), 1, "acme"); !errors.Is(err, errBroken) {
 			t.Errorf("a waiter got %v", err)
 		}
 		if time.Sleep(5 * time.Minute); y.starts.Load() > 12 {
@@ -183,10 +183,10 @@ func TestFailuresReachWaitersAndSlowTheRefills(t *testing.T) {
 
 func TestClosingEndsWaitersAndWhatWasHandedOut(t *testing.T) {
 	inYard(t, 0, func(t *testing.T, y *yard) {
-		held, _, _ := y.Take(t.Context(), 1)
+		held, _, _ := y.Take(t.Context(), 1, "acme")
 		time.AfterFunc(startTime/2, y.Close)
 		for range 2 {
-			if _, _, err := y.Take(t.Context(), 1); !errors.Is(err, ErrClosed) {
+			if _, _, err := y.Take(t.Context(), 1, "acme"); !errors.Is(err, ErrClosed) {
 				t.Errorf("got %v", err)
 			}
 		}

@@ -1,6 +1,7 @@
 package warmpool
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -37,7 +38,7 @@ func (p *Pool[K, S]) buryLocked(s *shelf[S]) {
 	})
 }
 
-// balanceLocked starts a sandbox for each waiter, and moves each shelf towards its target.
+// balanceLocked starts sandboxes for the waiters, and moves each shelf towards its target.
 func (p *Pool[K, S]) balanceLocked() {
 	if p.ctx.Err() != nil {
 		return
@@ -48,10 +49,10 @@ func (p *Pool[K, S]) balanceLocked() {
 	refills := 0
 	for _, kind := range kinds {
 		s := p.shelves[kind]
-		for s.starting < len(s.waiters) {
+		for s.starting < min(len(s.waiters), p.sizing.Starts) {
 			p.launchLocked(kind, s)
 		}
-		refills += s.starting - len(s.waiters)
+		refills += max(0, s.starting-len(s.waiters))
 		for len(s.idle) > s.target {
 			p.retireLocked(s.idle[0])
 			s.idle = slices.Delete(s.idle, 0, 1)
@@ -65,7 +66,7 @@ func (p *Pool[K, S]) balanceLocked() {
 	for ; refills < p.sizing.Refills; refills++ {
 		kinds = slices.DeleteFunc(kinds, func(kind K) bool {
 			s := p.shelves[kind]
-			return s.stock() >= s.target || now.Before(s.retryAt)
+			return s.stock() >= s.target || s.starting < len(s.waiters) || now.Before(s.retryAt)
 		})
 		if len(kinds) == 0 {
 			return
@@ -104,10 +105,23 @@ func (s *shelf[S]) wanted(now time.Time) int {
 // stock counts the sandboxes, ready or starting, that nobody waits for.
 func (s *shelf[S]) stock() int { return len(s.idle) + s.starting - len(s.waiters) }
 
+// next removes the waiter whose turn it is: the oldest of the tenant that was served least lately.
+func (s *shelf[S]) next() chan<- started[S] {
+	w := slices.MinFunc(s.waiters, func(a, b waiter[S]) int { return s.served[a.tenant] - s.served[b.tenant] })
+	s.turns++
+	s.served[w.tenant] = s.turns
+	if s.waiters = slices.DeleteFunc(s.waiters, func(other waiter[S]) bool { return other == w }); len(s.waiters) == 0 {
+		clear(s.served)
+	}
+	return w.turn
+}
+
 func (p *Pool[K, S]) launchLocked(kind K, s *shelf[S]) {
 	s.starting++
 	p.work.Go(func() {
+		began := time.Now()
 		sandbox, err := p.start(p.ctx, kind)
+		took := time.Since(began)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		s.starting--
@@ -116,6 +130,10 @@ func (p *Pool[K, S]) launchLocked(kind K, s *shelf[S]) {
 			s.failures++
 		} else {
 			p.live[sandbox] = true
+			// A kind's first start may have waited for its snapshot to be made.
+			if s.cost > 0 {
+				p.pace = (3*cmp.Or(p.pace, took) + took) / 4
+			}
 			s.cost, s.failures, s.retryAt = max(sandbox.Cost(), 1), 0, time.Time{}
 		}
 		switch {
@@ -123,8 +141,7 @@ func (p *Pool[K, S]) launchLocked(kind K, s *shelf[S]) {
 			p.retireLocked(sandbox)
 		// A failure is passed on only if no other start is left for that waiter.
 		case len(s.waiters) > 0 && (err == nil || s.starting < len(s.waiters)):
-			s.waiters[0] <- started[S]{sandbox, err}
-			s.waiters = slices.Delete(s.waiters, 0, 1)
+			s.next() <- started[S]{sandbox, err}
 		case err == nil:
 			s.idle = append(s.idle, sandbox)
 		}

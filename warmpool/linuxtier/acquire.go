@@ -7,18 +7,12 @@ import (
 	"time"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/guest/remote"
 	"github.com/rung/rung/image"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/warmpool"
 )
 
-const (
-	shuttingDown = "the server is shutting down"
-	// dataStackMB is the least memory limit for which the data stack is imported
-	// ahead. Below it, a program that needs only numpy would pay for all of it.
-	dataStackMB = 256
-)
+const shuttingDown = "the server is shutting down"
 
 // Acquire implements tiers.Tier.
 func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, error) {
@@ -38,10 +32,7 @@ func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, err
 	if err != nil {
 		return nil, err
 	}
-	rt := remote.RuntimeFor(spec)
-	if rt == remote.PythonData && spec.Limits.MemoryMB < dataStackMB {
-		rt = remote.Python
-	}
+	rt := warmpool.KindOf(t.name, spec).Runtime
 
 	deadline := time.Now().Add(spec.Limits.QueueTimeout())
 	if err := t.queue.Enter(ctx, spec.Tenant, spec.Limits.QueueTimeout()); err != nil {
@@ -85,7 +76,7 @@ func runtimeName(img *image.Image, language string) (string, error) {
 func (s *sandbox) take(ctx context.Context, deadline time.Time) (warm bool, err error) {
 	patient, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	g, warm, err := s.engine.pool.Take(patient, s.template)
+	g, warm, err := s.engine.pool.Take(patient, s.template, s.spec.Tenant)
 	switch {
 	case err == nil:
 		s.guest = g

@@ -42,7 +42,8 @@ func (e *engine) open(ctx context.Context, o Options) {
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	e.templates = map[string]*template{}
 	// Refills leave half of the CPUs to the programs.
-	sizing := warmpool.Sizing{Budget: o.MemoryBudgetMB << 20, PerKind: 2 * o.Slots, Refills: max(1, runtime.GOMAXPROCS(0)/2)}
+	cpus := runtime.GOMAXPROCS(0)
+	sizing := warmpool.Sizing{Budget: o.MemoryBudgetMB << 20, PerKind: 2 * o.Slots, Refills: max(1, cpus/2), Starts: max(2, cpus)}
 	e.pool = warmpool.NewPool(sizing, func(ctx context.Context, t *template) (*guest, error) {
 		g, err := t.start(ctx)
 		if err != nil && ctx.Err() == nil {

@@ -38,7 +38,7 @@ type Tier struct {
 func New(name api.Tier, o Options, backends ...Backend) *Tier {
 	o = o.withDefaults()
 	t := &Tier{
-		name: name, options: o, queue: warmpool.NewQueue(name, o.Slots, o.QueueDepth),
+		name: name, options: o, queue: warmpool.NewQueue(name, o.Slots, o.QueueDepth).WithSpares(max(1, o.Slots/4)),
 		tried: make(chan struct{}), stopped: make(chan struct{}), reason: "it is being set up",
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
@@ -127,7 +127,7 @@ func (t *Tier) Status() tiers.Status {
 	e, status := t.serving()
 	if e != nil {
 		status = e.status()
-		status.Warm = e.pool.Warm()
+		status.Warm, status.Slots, status.RefillPerSecond = e.pool.Warm(), t.options.Slots, e.pool.RefillPerSecond()
 	}
 	status.Busy, status.Queued = t.queue.Load()
 	return status
