@@ -24,6 +24,8 @@ type Image struct {
 	Name string `json:"name"`
 	// Source is what it was added from.
 	Source string `json:"source"`
+	// Fetched is true of a copy from another node.
+	Fetched bool `json:"fetched,omitempty"`
 	// Digest is "sha256:" and the hash of the file at Path.
 	Digest string `json:"digest"`
 	// Path is the uncompressed EROFS file. List leaves it empty if the cache has lost it.

@@ -112,19 +112,28 @@ func (s *Store) List() ([]*Image, error) {
 	slices.Sort(names)
 	var images []*Image
 	for _, name := range append([]string{Default}, names...) {
-		rec, err := s.describe(name)
+		img, err := s.Describe(name)
 		if api.CodeOf(err) != "" { // Not built, or removed just now.
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		path := filepath.Join(s.entry(rec.Entry), rec.file())
-		if _, err := os.Stat(path); err == nil {
-			rec.Path = path
-		}
-		images = append(images, &rec.Image)
+		images = append(images, img)
 	}
 	return images, nil
+}
+
+// Describe returns one image as List would.
+func (s *Store) Describe(name string) (*Image, error) {
+	rec, err := s.describe(name)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(s.entry(rec.Entry), rec.file())
+	if _, err := os.Stat(path); err == nil {
+		rec.Path = path
+	}
+	return &rec.Image, nil
 }
 
 // Languages returns the canonical names of all that an image runs, sorted. It
@@ -137,10 +146,15 @@ func (s *Store) Languages(name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(rec.Runtimes)), maps.Keys(rec.Languages))
-	if rec.Runtimes[api.JavaScript] != "" {
+	return rec.Runs(), nil
+}
+
+// Runs returns the canonical names of the image's languages, sorted.
+func (i *Image) Runs() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(i.Runtimes)), maps.Keys(i.Languages))
+	if i.Runtimes[api.JavaScript] != "" {
 		names = append(names, api.TypeScript)
 	}
 	slices.Sort(names)
-	return slices.Compact(names), nil
+	return slices.Compact(names)
 }
