@@ -1,0 +1,142 @@
+package cluster
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/image"
+	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool"
+)
+
+const (
+	// format is the version of a record, and of the calls between nodes.
+	format = 1
+	// beatEvery is how often a node writes its record and reads the others'.
+	beatEvery = 500 * time.Millisecond
+	// stockEvery is how often it looks whether its warm sandboxes have changed.
+	stockEvery = 25 * time.Millisecond
+)
+
+var (
+	//go:embed exchange.lua
+	exchangeSource string
+	exchangeScript = redis.NewScript(exchangeSource)
+)
+
+// record is what a node says of itself.
+type record struct {
+	Format int `json:"format"`
+	// Instance is new at each start.
+	Instance string                    `json:"instance"`
+	Node     string                    `json:"node"`
+	Zone     api.Zone                  `json:"zone"`
+	URL      string                    `json:"url"`
+	Arch     string                    `json:"arch"`
+	Draining bool                      `json:"draining,omitempty"`
+	Left     bool                      `json:"left,omitempty"`
+	Rungs    map[api.Tier]tiers.Status `json:"rungs,omitempty"`
+	Images   []*image.Image            `json:"images,omitempty"`
+}
+
+// serverName is the name in the node's certificate, so that no other can answer at its address.
+func (r *record) serverName() string {
+	return cachedir.Key(r.Instance, string(r.Zone)) + ".rung.invalid"
+}
+
+func (c *Cluster) keepBeating() {
+	beat, stock := time.NewTicker(beatEvery), time.NewTicker(stockEvery)
+	defer beat.Stop()
+	defer stock.Stop()
+	if len(c.lenders) == 0 {
+		stock.Stop()
+	}
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-beat.C:
+			c.beat()
+		case <-c.news:
+			c.beat()
+		case <-stock.C:
+			if !c.cutOff.Load() && c.leases.Stock(c.stock()) {
+				c.withRedis(c.leases.Publish)
+			}
+		}
+	}
+}
+
+// beat publishes all there is to say of this node, so it also mends a Redis that came back empty.
+func (c *Cluster) beat() {
+	own := c.self
+	own.Draining, own.Rungs, own.Images = c.Draining(), c.host.Rungs(), c.addedImages()
+	c.leases.Stock(c.stock())
+	c.withRedis(func(ctx context.Context) error {
+		if err := c.exchange(ctx, &own); err != nil || len(c.lenders) == 0 {
+			return err
+		}
+		return c.leases.Publish(ctx)
+	})
+}
+
+func (c *Cluster) withRedis(call func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(c.ctx, c.silence/2)
+	defer cancel()
+	switch err := call(ctx); {
+	case c.ctx.Err() != nil:
+	case err != nil && !c.cutOff.Swap(true):
+		c.log.Warn("Redis doesn't answer; runs go to this node's rungs and to the peers last seen, without leases", "error", err)
+	case err == nil && c.cutOff.Swap(false):
+		c.log.Info("Redis answers again, and this node's record and leases are published")
+	}
+}
+
+func (c *Cluster) stock() map[warmpool.Kind]int {
+	stock := map[warmpool.Kind]int{}
+	if !c.Draining() {
+		for _, lender := range c.lenders {
+			maps.Copy(stock, lender.Stock())
+		}
+	}
+	return stock
+}
+
+// exchange writes own, unless it is nil, and brings the view of the peers up to date.
+func (c *Cluster) exchange(ctx context.Context, own *record) error {
+	var sealed []byte
+	if own != nil {
+		data, err := json.Marshal(own)
+		if err != nil {
+			return err
+		}
+		sealed = c.keys.seal(data)
+	}
+	keys := []string{"rung:nodes:records", "rung:nodes:deadlines"}
+	live, err := exchangeScript.Run(ctx, c.redis, keys, c.self.Instance, sealed, c.silence.Milliseconds()).StringSlice()
+	if err == nil {
+		c.see(live)
+	}
+	return err
+}
+
+// leave says goodbye. A record that merely vanished could be one that Redis lost.
+func (c *Cluster) leave(ctx context.Context) {
+	if c.host == nil || c.cutOff.Load() {
+		return
+	}
+	own := c.self
+	own.Left = true
+	c.leases.Stock(nil)
+	if err := errors.Join(c.exchange(ctx, &own), c.leases.Publish(ctx)); err != nil {
+		c.log.Warn("the peers weren't told that this node is leaving, and will notice its silence", "error", err)
+	}
+}
