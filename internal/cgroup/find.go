@@ -49,7 +49,7 @@ func locate(mountinfo, membership string, c Controller) (top, dir string) {
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
 		mount, super := strings.Fields(before), strings.Fields(after)
-		if len(mount) < 5 || len(super) < 3 {
+		if len(mount) < 5 || len(super) < 3 || strings.HasPrefix(mount[3], "/..") {
 			continue
 		}
 		if c == "" && super[0] == "cgroup2" || super[0] == "cgroup" && listed(super[2]) {

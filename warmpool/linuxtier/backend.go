@@ -104,7 +104,7 @@ type Usage struct {
 	CPU time.Duration
 	// Memory is what the machine costs the host now, for the pool's budget.
 	Memory int64
-	// PeakMemory is reported for a run whose guest died before it could say.
+	// PeakMemory is the most that it has cost.
 	PeakMemory int64
 	// OOMKilled is true if the host killed any of it for passing its memory limit.
 	OOMKilled bool

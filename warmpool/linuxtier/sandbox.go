@@ -1,6 +1,7 @@
 package linuxtier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -73,9 +74,8 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 	if after.CPU > before.CPU {
 		outcome.CPU = after.CPU - before.CPU
 	}
-	if outcome.PeakMemory == 0 {
-		outcome.PeakMemory = after.PeakMemory
-	}
+	// gVisor's own figure counts pages that it has only reserved, and misses a program's children.
+	outcome.PeakMemory = cmp.Or(after.PeakMemory, outcome.PeakMemory)
 	return outcome, nil
 }
 
