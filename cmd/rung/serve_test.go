@@ -118,6 +118,9 @@ func TestDoctorNamesTheCureAndInstallsNothing(t *testing.T) {
 		t.Errorf("the cache holds %v", left)
 	}
 	s.with("RUNG_CACHE_DIR="+cache, "PATH=").rung("setup").exits(1, "wasm: failed", "npm")
+	toolless := s.with("RUNG_CACHE_DIR="+cache, "PATH=", "RUNG_TIERS=gvisor,microvm")
+	toolless.rung("setup").exits(0, "gvisor: skipped", "microvm: skipped", "mmdebstrap")
+	toolless.rung("doctor").exits(1, "gvisor     not ready", "mmdebstrap")
 
 	s.rung("setup").exits(0)
 	s.with("RUNG_LISTN=x").rung("doctor").exits(0, "switched off; add it to RUNG_TIERS", "stand-ins  none", "RUNG_LISTN")

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +51,9 @@ RUNG_LISTEN, RUNG_DATA_DIR, RUNG_CACHE_DIR and RUNG_TIERS.`
 func setupCommand() *cobra.Command {
 	return leaf("setup", "Prepare every rung that this host can run", onHost(func(cmd *cobra.Command, s *settings.Server, _ []string) error {
 		return ladder.New(s.Ladder, logger(cmd, s)).Setup(cmd.Context(), func(tier api.Tier, step string) {
-			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", tier, termtext.Lines(step))
+			for line := range strings.SplitSeq(step, "\n") {
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", tier, termtext.Line(line))
+			}
 		})
 	}))
 }

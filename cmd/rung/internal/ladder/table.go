@@ -15,7 +15,11 @@ import (
 )
 
 func table(s settings.Ladder, images *image.Store, log *slog.Logger) Ladder {
-	return Ladder{wasmRung(s, log), gvisorRung(s, images, log), microVMRung(s, images, log)}
+	return Ladder{
+		wasmRung(s, log),
+		needingImage(gvisorRung(s, images, log), images),
+		needingImage(microVMRung(s, images, log), images),
+	}
 }
 
 func wasmRung(s settings.Ladder, log *slog.Logger) Rung {
@@ -66,4 +70,33 @@ func linuxOptions(s settings.Ladder, slots settings.Count, images *image.Store, 
 		CacheDir: s.CacheDir, StateDir: s.DataDir.StatePath(), AgentPath: s.Agent, Images: images,
 		Slots: int(slots), QueueDepth: int(s.QueueDepth), MemoryBudgetMB: int64(s.PoolMB), Log: log,
 	}
+}
+
+// needingImage has a host that can't build the default image lack the rung, so
+// that doctor names the missing tools and setup spends no minutes on the rest.
+func needingImage(r Rung, images *image.Store) Rung {
+	lack := func() error {
+		missing := image.CheckTools()
+		if missing == nil {
+			return nil
+		}
+		if _, err := images.Get(api.DefaultImage); err == nil {
+			return nil
+		}
+		return linuxtier.Lack(missing)
+	}
+	check, setup := r.Check, r.Setup
+	r.Check = func(ctx context.Context) tiers.Status {
+		if err := lack(); err != nil {
+			return tiers.Status{Lacking: true, TierStatus: api.TierStatus{Reason: err.Error()}}
+		}
+		return check(ctx)
+	}
+	r.Setup = func(ctx context.Context, progress func(string)) error {
+		if err := lack(); err != nil {
+			return err
+		}
+		return setup(ctx, progress)
+	}
+	return r
 }
