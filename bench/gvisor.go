@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -37,7 +39,7 @@ func (b *bench) gvisor(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.report.note("%s; limits not enforced: %v", status.Backend, status.Unenforced)
+	b.report.note("%s; limits not enforced: %s", status.Backend, cmp.Or(strings.Join(status.Unenforced, ", "), "none"))
 	// Memory comes first, while the pools hold one sandbox each: more would share pages, and look smaller.
 	err = b.idleMemory(ctx, s)
 	if why, ok := errors.AsType[skipped](err); ok {

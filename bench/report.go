@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -51,10 +52,13 @@ type report struct {
 	met, missed int
 }
 
-const columns = "%-44s %11s %11s %8s  %-30s %s\n"
+func (r *report) line(cells ...any) {
+	_, _ = fmt.Fprintln(r.w, strings.TrimRight(fmt.Sprintf("%-44s %11s %11s %8s  %-31s %s", cells...), " "))
+}
 
 func (r *report) section(name string) {
-	_, _ = fmt.Fprintf(r.w, "\n"+columns, name, "Rung", "baseline", "ratio", "target", "")
+	_, _ = fmt.Fprintln(r.w)
+	r.line(name, "Rung", "baseline", "ratio", "target", "")
 }
 
 func (r *report) add(rows ...row) {
@@ -70,7 +74,7 @@ func (r *report) add(rows ...row) {
 		default:
 			verdict, r.missed = "MISSED", r.missed+1
 		}
-		_, _ = fmt.Fprintf(r.w, columns, "  "+figure.name, figure.got, baseline, figure.ratio(), figure.target, verdict)
+		r.line("  "+figure.name, figure.got.String(), baseline, figure.ratio(), figure.target, verdict)
 	}
 }
 

@@ -128,7 +128,7 @@ func (s *server) ready(ctx context.Context, tier api.Tier) (api.TierStatus, erro
 
 // settle waits until a rung's pools are stocked, and have stopped growing.
 func (s *server) settle(ctx context.Context, tier api.Tier) error {
-	const quiet, patience = 400 * time.Millisecond, 10 * time.Minute
+	const quiet, patience = 400 * time.Millisecond, 5 * time.Minute
 	for before, start := -1, time.Now(); time.Since(start) < patience; {
 		status, err := s.status(ctx, tier)
 		if err != nil || status.Warm == before && status.Warm >= stocked {
@@ -139,5 +139,5 @@ func (s *server) settle(ctx context.Context, tier api.Tier) error {
 			return err
 		}
 	}
-	return errors.New("the pools never filled; is RUNG_POOL_MB too small?")
+	return errors.New("the pools never filled; run `rung setup` with the same settings, and check RUNG_POOL_MB")
 }

@@ -29,7 +29,7 @@ func (b *bench) latency(ctx context.Context) error {
 		if round == 1 {
 			py, js, bare = nil, nil, nil // The first round only warms up.
 		}
-		err := errors.Join(
+		err := cmp.Or(
 			py.take(250, s.summing(python, api.Wasm)), js.take(250, s.summing(javaScript, api.Wasm)),
 			bare.take(15, func() error { return b.bare(ctx) }))
 		if err != nil {
