@@ -14,7 +14,7 @@ import (
 const (
 	// compilerName, as a process's only argument, makes it a TypeScript compiler.
 	compilerName        = "rung-typescript"
-	compilerMemoryBytes = 1 << 30
+	compilerMemoryBytes = 512 << 20
 	compilerStackBytes  = 64 << 20
 	maxCompiledBytes    = 16 << 20
 	// compileCPU is several times what a megabyte of real code takes.

@@ -15,6 +15,9 @@ type header struct {
 	File string `json:"file"`
 	// Module is true if the code had import or export statements.
 	Module bool `json:"module,omitempty"`
+	// Uses lists those of Node's module variables that the code may refer to.
+	// Each costs QuickJS about as much to declare as a short program does to run.
+	Uses []string `json:"uses,omitempty"`
 	// Map is the "mappings" of a source map from the code to the user's text.
 	Map string `json:"map,omitempty"`
 	// Error, if set, is reported instead of running anything.

@@ -39,11 +39,24 @@ func rewrite(source []byte, head *header) []byte {
 			r.rewriteExport(i)
 		}
 	}
-	head.Module = r.module
+	head.Module, head.Uses = r.module, moduleVariables(r.tokens)
 	if i := lastExpression(r.tokens); i >= 0 {
 		r.code = slices.Insert(r.code, int(r.tokens[i].at), []byte(lastPrefix)...)
 	}
 	return slices.Concat(r.imports, []byte("\n"), r.code)
+}
+
+func moduleVariables(tokens []token) (used []string) {
+	all := []string{"exports", "require", "module", "__filename", "__dirname"}
+	for _, t := range tokens {
+		switch {
+		case t.is("eval"):
+			return all
+		case t.kind == word && slices.Contains(all, t.text) && !slices.Contains(used, t.text):
+			used = append(used, t.text)
+		}
+	}
+	return used
 }
 
 func (r *rewriter) token(i int) token { return tokenAt(r.tokens, i) }
@@ -108,7 +121,7 @@ func namedImports(tokens []token) string {
 			parts[i] = ":"
 		}
 	}
-	return strings.Join(parts, " ")
+	return strings.ReplaceAll(strings.Join(parts, " "), "\n", " ")
 }
 
 func (r *rewriter) isString(i int) bool {

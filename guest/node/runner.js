@@ -18,7 +18,7 @@ const { inspect } = util;
 /** @param {number} fd @param {string} text */
 function writeAll(fd, text) {
   const bytes = Buffer.from(text);
-  for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done);
+  for (let done = 0; done < bytes.length;) done += writeSync(fd, bytes, done);
 }
 
 /** @param {object} message */

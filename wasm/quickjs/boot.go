@@ -14,7 +14,7 @@ import (
 )
 
 // bootRevision changes whenever this file would make a different snapshot.
-const bootRevision = "1"
+const bootRevision = "2"
 
 const (
 	// stackBytes holds somewhat fewer calls than Node's stack. QuickJS's own
@@ -24,6 +24,8 @@ const (
 	heapSlack = 4 << 20
 	// firstCollection is how much a run allocates before the cycle collector, which writes to every object, first runs.
 	firstCollection = 2 << 20
+	// arenaBlockBytes is the largest block that QuickJS takes from its own arenas, of which each size has some.
+	arenaBlockBytes = 512
 	// contextBytes is no less than the size of a JSContext.
 	contextBytes = 1024
 )
@@ -40,8 +42,8 @@ func (interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 		v.call("qjs_set_module_loader", 1)
 		in.Addresses = []uint64{entryAddress: uint64(v.loadPrelude()), randomAddress: uint64(v.findRandomState())}
 		v.call("qjs_run_gc")
-		v.call("qjs_set_gc_threshold", v.call("qjs_get_allocated_size")+firstCollection)
 		v.settleHeap()
+		v.call("qjs_set_gc_threshold", v.call("qjs_get_allocated_size")+firstCollection)
 	})
 	if err != nil {
 		return err
@@ -96,6 +98,12 @@ func (v *vm) findRandomState() handle {
 // lie together and dirty few pages, and then frees the slack above them.
 func (v *vm) settleHeap() {
 	slack := v.call("malloc", heapSlack)
+	runtime := v.call("qjs_get_runtime_ptr")
+	for size := handle(8); size <= arenaBlockBytes; size += 8 {
+		for v.call("js_malloc_rt", runtime, size) < slack {
+			continue
+		}
+	}
 	for size := handle(4096); size >= 8; size /= 2 {
 		for v.call("malloc", size) < slack {
 			continue

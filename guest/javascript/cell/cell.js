@@ -6,7 +6,8 @@ const frames = require("./frames.js");
 
 const WORKSPACE = "/workspace";
 // These names are the ones that rewrite.go puts in the code.
-const OUTER = "(function(exports,require,module,__filename,__dirname,$rung,$rung_){return ";
+const PLAIN = "function($rung,$rung_){";
+const ASYNC = `async ${PLAIN}`;
 // Outside an async function, `await (x)` is a call and `await [x]` an index.
 const AMBIGUOUS_AWAIT = /\bawait\s*[([`+\-/]/;
 
@@ -19,7 +20,7 @@ const AMBIGUOUS_AWAIT = /\bawait\s*[([`+\-/]/;
  * @property {(text: string) => void} show
  *
  * @typedef {{module: {exports: unknown}, require: Function, import: Function}} Main
- * @typedef {{file: string, module?: boolean, map?: string, error?: {message: string, line: number}}} Header
+ * @typedef {{file: string, module?: boolean, uses?: string[], map?: string, error?: {message: string, line: number}}} Header
  */
 
 let awaiting = false;
@@ -45,25 +46,36 @@ function run(prepared, engine) {
     last: undefined,
     meta: { dirname: WORKSPACE, filename: path, url: `file://${path}` },
   };
-  const outer = compile(body, path, header.module === true, engine);
-  const program = outer(module.exports, main.require, module, path, WORKSPACE, cell, main.import);
-  const result = program.call(header.module ? undefined : module.exports);
+  let program = compile(body, path, header, engine);
+  if (header.uses) {
+    /** @type {Record<string, unknown>} */
+    const variables = {
+      exports: module.exports,
+      require: main.require,
+      module,
+      __filename: path,
+      __dirname: WORKSPACE,
+    };
+    program = program(...header.uses.map((name) => variables[name]));
+  }
+  const result = program.call(header.module ? undefined : module.exports, cell, main.import);
   if (program[Symbol.toStringTag] !== "AsyncFunction") return show(cell.last, engine);
   awaiting = true;
-  result
-    .finally(() => (awaiting = false))
-    .then(() => show(cell.last, engine));
+  result.finally(() => (awaiting = false)).then(() => show(cell.last, engine));
 }
 
-/** @param {string} body @param {string} path @param {boolean} isModule @param {Engine} engine */
-function compile(body, path, isModule, engine) {
-  let kinds = ["function(){"];
-  if (isModule) kinds = ['async function(){"use strict";'];
-  else if (body.includes("await")) kinds.splice(AMBIGUOUS_AWAIT.test(body) ? 0 : 1, 0, "async function(){");
+/**
+ * Node's variables go in a function of their own, so that the program may declare the same names.
+ * @param {string} body @param {string} path @param {Header} header @param {Engine} engine @returns {any}
+ */
+function compile(body, path, header, engine) {
+  let kinds = [PLAIN];
+  if (header.module) kinds = [`${ASYNC}"use strict";`];
+  else if (body.includes("await")) kinds.splice(AMBIGUOUS_AWAIT.test(body) ? 0 : 1, 0, ASYNC);
   let failure;
   for (const kind of kinds) {
     try {
-      return engine.evaluate(`${OUTER}${kind}${body}\n}})`, path);
+      return engine.evaluate(`(${header.uses ? `(${header.uses})=>` : ""}${kind}${body}\n})`, path);
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
       if (!failure || kind.startsWith("async")) failure = error;

@@ -66,7 +66,10 @@ function format(frames) {
     if (line < 1) continue;
     const name = frame.getFunctionName();
     const place = `${path}:${line}`;
-    text += name && name !== "<anonymous>" ? `\n    at ${frame.isConstructor() ? "new " : ""}${name} (${place})` : `\n    at ${place}`;
+    text +=
+      name && name !== "<anonymous>"
+        ? `\n    at ${frame.isConstructor() ? "new " : ""}${name} (${place})`
+        : `\n    at ${place}`;
   }
   return text;
 }

@@ -15,14 +15,20 @@ class AssertionError extends Error {
     expect(typeof options?.message === "string" && options.generated !== undefined, "AssertionError");
     super(options.message);
     const { generated, actual, expected, operator } = options;
-    define(this, { name: "AssertionError", stack: `AssertionError [ERR_ASSERTION]${String(this.stack).slice("Error".length)}` });
+    define(this, {
+      name: "AssertionError",
+      stack: `AssertionError [ERR_ASSERTION]${String(this.stack).slice("Error".length)}`,
+    });
     Object.assign(this, { generatedMessage: generated, code: "ERR_ASSERTION", actual, expected, operator });
   }
 
   /** @param {number} _depth @param {object} options */
   [inspect.custom](_depth, options) {
     const { actual, expected } = /** @type {any} */ (this);
-    expect(![actual, expected].some((value) => typeof value === "string" && (value.length > 512 || value.includes("\n"))), "assert");
+    expect(
+      ![actual, expected].some((value) => typeof value === "string" && (value.length > 512 || value.includes("\n"))),
+      "assert",
+    );
     return inspect(this, { ...options, customInspect: false, depth: 0 });
   }
 }
@@ -30,7 +36,13 @@ class AssertionError extends Error {
 /** @param {string} operator @param {unknown} actual @param {unknown} expected @param {unknown} message @param {() => string} generate */
 function fail(operator, actual, expected, message, generate) {
   if (message instanceof Error) throw message;
-  throw new AssertionError({ operator, actual, expected, generated: message == null, message: message == null ? generate() : String(message) });
+  throw new AssertionError({
+    operator,
+    actual,
+    expected,
+    generated: message == null,
+    message: message == null ? generate() : String(message),
+  });
 }
 
 const describedByNode = () => need("Node's description of a failed assertion");
@@ -54,11 +66,14 @@ function comparison(operator, holds, describe, diffs = false) {
 
 /** @param {string} how */
 const unequal = (how) => (/** @type {string} */ a, /** @type {string} */ b) =>
-  a.length + b.length > SHORT || a + b === "0-0" || a + b === "-00" ? describedByNode() : `Expected values to be strictly ${how}:\n\n${a} !== ${b}\n`;
+  a.length + b.length > SHORT || a + b === "0-0" || a + b === "-00"
+    ? describedByNode()
+    : `Expected values to be strictly ${how}:\n\n${a} !== ${b}\n`;
 
 /** @param {any} error @param {any} wanted */
 function matches(error, wanted) {
-  if (wanted === undefined || typeof wanted === "string") return wanted === undefined || wanted !== (error?.message ?? error);
+  if (wanted === undefined || typeof wanted === "string")
+    return wanted === undefined || wanted !== (error?.message ?? error);
   if (wanted instanceof RegExp) return wanted.test(String(error));
   if (typeof wanted === "function") {
     if (wanted.prototype !== undefined && error instanceof wanted) return true;
@@ -67,7 +82,9 @@ function matches(error, wanted) {
   if (Object(error) !== error || Object(wanted) !== wanted) return false;
   const keys = [...Object.keys(wanted), ...(wanted instanceof Error ? ["name", "message"] : [])];
   const fits = (/** @type {string} */ key) =>
-    wanted[key] instanceof RegExp && typeof error[key] === "string" ? wanted[key].test(error[key]) : key in error && deepEqual(error[key], wanted[key], true);
+    wanted[key] instanceof RegExp && typeof error[key] === "string"
+      ? wanted[key].test(error[key])
+      : key in error && deepEqual(error[key], wanted[key], true);
   return keys.length > 0 && keys.every(fits);
 }
 
@@ -151,7 +168,11 @@ const assert = Object.assign(ok, common, {
   AssertionError,
   strict: partial("assert", Object.assign(strict, { strict })),
   equal: comparison("==", loosely, (a, b) => `${a} == ${b}`),
-  notEqual: comparison("!=", (a, b) => !loosely(a, b), (a, b) => `${a} != ${b}`),
+  notEqual: comparison(
+    "!=",
+    (a, b) => !loosely(a, b),
+    (a, b) => `${a} != ${b}`,
+  ),
   deepEqual: comparison("deepEqual", (a, b) => deepEqual(a, b, false), describedByNode),
   notDeepEqual: comparison("notDeepEqual", (a, b) => !deepEqual(a, b, false), describedByNode),
 });

@@ -53,7 +53,8 @@ const statics = {
   isEncoding,
   isBuffer: (value) => value instanceof Bytes,
   from(value, nameOrOffset, length) {
-    if (typeof value === "string") return wrap(encoding(typeof nameOrOffset === "string" ? nameOrOffset : undefined).encode(value));
+    if (typeof value === "string")
+      return wrap(encoding(typeof nameOrOffset === "string" ? nameOrOffset : undefined).encode(value));
     if (value instanceof ArrayBuffer) return new Bytes(value, nameOrOffset, length);
     const items = value?.type === "Buffer" ? value.data : value;
     expect(Array.isArray(items) || ArrayBuffer.isView(items), "Buffer.from");
@@ -94,7 +95,10 @@ const methods = {
     return compare(this, other);
   },
   copy(target, at = 0, start = 0, end = Infinity) {
-    expect(target instanceof Uint8Array && natural(at, start, Math.min(end, this.length)) && start <= this.length, "Buffer.copy");
+    expect(
+      target instanceof Uint8Array && natural(at, start, Math.min(end, this.length)) && start <= this.length,
+      "Buffer.copy",
+    );
     const part = this.subarray(start, Math.max(start, Math.min(end, start + target.length - at)));
     if (part.length > 0) target.set(part, at);
     return part.length;
@@ -159,7 +163,8 @@ define(Bytes.prototype, methods);
 
 const rare = ["inspect lastIndexOf offset parent swap16 swap32 swap64"];
 for (const name of ["Int", "UInt", "Uint"]) rare.push(`read${name}LE read${name}BE write${name}LE write${name}BE`);
-for (const name of ["ascii", "base64", "base64url", "latin1", "hex", "ucs2", "utf8"]) rare.push(`${name}Slice ${name}Write`);
+for (const name of ["ascii", "base64", "base64url", "latin1", "hex", "ucs2", "utf8"])
+  rare.push(`${name}Slice ${name}Write`);
 trap(Bytes.prototype, "Buffer.prototype.", rare.join(" "));
 
 module.exports = Buffer;

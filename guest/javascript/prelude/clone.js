@@ -28,7 +28,12 @@ function clone(value, copies) {
   if (kind === "Object" || kind === "Array") {
     const copy = keep(kind === "Array" ? new Array(value.length) : {});
     for (const key of Object.keys(value)) {
-      Object.defineProperty(copy, key, { value: clone(value[key], copies), writable: true, enumerable: true, configurable: true });
+      Object.defineProperty(copy, key, {
+        value: clone(value[key], copies),
+        writable: true,
+        enumerable: true,
+        configurable: true,
+      });
     }
     return copy;
   }

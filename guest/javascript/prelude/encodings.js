@@ -9,7 +9,8 @@ const { atob, btoa } = globalThis;
 /** @param {ArrayLike<number>} units */
 function fromUnits(units) {
   let text = "";
-  for (let i = 0; i < units.length; i += 8192) text += String.fromCharCode(...Array.prototype.slice.call(units, i, i + 8192));
+  for (let i = 0; i < units.length; i += 8192)
+    text += String.fromCharCode(...Array.prototype.slice.call(units, i, i + 8192));
   return text;
 }
 
@@ -24,7 +25,11 @@ const fromLatin1 = (text) => toUnits(text, new Uint8Array(text.length));
 
 /** Skips what isn't base64, and stops at padding. @param {string} text */
 function fromBase64(text) {
-  const digits = text.split("=", 1)[0].replaceAll("-", "+").replaceAll("_", "/").replace(/[^A-Za-z\d+/]/g, "");
+  const digits = text
+    .split("=", 1)[0]
+    .replaceAll("-", "+")
+    .replaceAll("_", "/")
+    .replace(/[^A-Za-z\d+/]/g, "");
   return fromLatin1(atob(digits.length % 4 === 1 ? digits.slice(0, -1) : digits));
 }
 

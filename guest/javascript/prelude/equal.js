@@ -37,7 +37,8 @@ class Comparison {
     if (Array.isArray(a)) return a.length === b.length;
     const kind = host.className(a);
     if (kind !== host.className(b)) return host.need("Node's comparison of unlike objects");
-    if (BOXED.includes(kind)) return this.strict || kind === "Date" ? a.valueOf() === b.valueOf() : Object.is(a.valueOf(), b.valueOf());
+    if (BOXED.includes(kind))
+      return this.strict || kind === "Date" ? a.valueOf() === b.valueOf() : Object.is(a.valueOf(), b.valueOf());
     if (kind === "RegExp") return String(a) === String(b) && a.lastIndex === b.lastIndex;
     if (kind === "Error") return ["name", "message", "cause", "errors"].every((key) => this.equal(a[key], b[key]));
     if (kind === "Set" || kind === "Map") return a.size === b.size && this.unordered(a, b);
@@ -47,7 +48,8 @@ class Comparison {
 
   /** @param {Map<unknown, unknown>} a Or a Set. @param {Map<unknown, unknown>} b */
   unordered(a, b) {
-    const paired = (/** @type {unknown} */ key) => a.has(key) && b.has(key) && (a instanceof Set || this.equal(a.get(key), b.get(key)));
+    const paired = (/** @type {unknown} */ key) =>
+      a.has(key) && b.has(key) && (a instanceof Set || this.equal(a.get(key), b.get(key)));
     const left = [...b.entries()].filter(([key]) => !paired(key));
     for (const [key, value] of a.entries()) {
       if (paired(key)) continue;
@@ -61,9 +63,14 @@ class Comparison {
   /** @param {any} a @param {any} b */
   properties(a, b) {
     const keys = (/** @type {object} */ object) =>
-      this.strict ? Reflect.ownKeys(object).filter((key) => propertyIsEnumerable.call(object, key)) : Object.keys(object);
+      this.strict
+        ? Reflect.ownKeys(object).filter((key) => propertyIsEnumerable.call(object, key))
+        : Object.keys(object);
     const own = keys(a);
-    return own.length === keys(b).length && own.every((key) => propertyIsEnumerable.call(b, key) && this.equal(a[key], b[key]));
+    return (
+      own.length === keys(b).length &&
+      own.every((key) => propertyIsEnumerable.call(b, key) && this.equal(a[key], b[key]))
+    );
   }
 }
 

@@ -23,6 +23,9 @@ const WORDING = new Map([
   ["malformed UTF-8", "URI malformed"],
 ]);
 
+/** Errors for limits that are lower here than in V8. */
+const LIMIT = /^(BigInt is too large|too many arguments|string too long|invalid array buffer length|stack overflow)/;
+
 /** A chain of names, such as `this.items.push`, that ends the text. */
 const CHAIN = /(?<![\w$.)\]])(?:[\w$]+\??\.)*$/;
 
@@ -44,8 +47,12 @@ function reword(message, line, column) {
   }
   if ((m = /^(\S+) is not initialized$/.exec(message))) return `Cannot access '${m[1]}' before initialization`;
   if ((m = /^'([\w$]+)' is read-only$/.exec(message))) {
-    const isVariable = new RegExp(`(?<![\\w$.])${m[1].replaceAll("$", "\\$")}\\s*([-+*/%&|^?<>]*=[^=>]|\\+\\+|--)`).test(line);
-    return isVariable ? "Assignment to constant variable." : `Cannot assign to read only property '${m[1]}' of object '#<Object>'`;
+    const isVariable = new RegExp(
+      `(?<![\\w$.])${m[1].replaceAll("$", "\\$")}\\s*([-+*/%&|^?<>]*=[^=>]|\\+\\+|--)`,
+    ).test(line);
+    return isVariable
+      ? "Assignment to constant variable."
+      : `Cannot assign to read only property '${m[1]}' of object '#<Object>'`;
   }
   if ((m = /^(?:value is )?(not (?:a function|a constructor|iterable))$/.exec(message))) {
     const chain = chainAt(line, column) ?? "(intermediate value)";
@@ -55,6 +62,7 @@ function reword(message, line, column) {
 }
 
 let syntaxLine = 0;
+let capturing = false;
 /** @type {PropertyDescriptor} */
 let lastStack = {};
 
@@ -73,17 +81,20 @@ function lazyStack(error, sites) {
 
 /** The engine calls this as each error is made. @param {any} error @param {NodeJS.CallSite[]} sites */
 function prepareStackTrace(error, sites) {
+  // The engine asks again when an error is thrown a second time.
+  if (!capturing && Object.hasOwn(error, "stack")) return "";
   syntaxLine = sites[0]?.getLineNumber() ?? 0;
   // V8 starts at the `new`, and not in the constructors of the error's own classes.
   let own = 0;
   while (sites[own]?.isConstructor() && isPrototypeOf.call(sites[own].getFunction()?.prototype ?? {}, error)) own++;
   const site = sites.find((candidate) => !candidate.isNative());
   if (site && own === 0 && error instanceof Error && typeof error.message === "string") {
-    if (error.message === "out of memory" && error.name === "InternalError") need("more memory than the Wasm engine can address");
     const line = frames.sourceLine(site);
     const column = (site.getColumnNumber() ?? 1) - 1;
     // The program's own errors keep their words.
     const made = /^(new\s+)?\w*Error\b/.test(line.slice(column, column + 80));
+    if (!made && (error.name === "InternalError" || LIMIT.test(error.message)))
+      need(`more than the Wasm engine allows (${error.message})`);
     const message = made ? undefined : reword(error.message, line, column);
     if (message !== undefined) define(error, { message });
   }
@@ -98,7 +109,12 @@ const nativeCapture = Error.captureStackTrace;
 define(Error, {
   /** @param {object} holder @param {Function} [above] */
   captureStackTrace(holder, above) {
-    nativeCapture(holder, above);
+    capturing = true;
+    try {
+      nativeCapture(holder, above);
+    } finally {
+      capturing = false;
+    }
     Object.defineProperty(holder, "stack", lastStack);
   },
 });

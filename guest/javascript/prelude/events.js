@@ -44,7 +44,8 @@ function subscriber(once, first) {
     expect(typeof listener === "function", "EventEmitter");
     if (subscriptions(this, "newListener").length > 0) this.emit("newListener", event, listener);
     const list = subscriptions(this, event);
-    if (list.length >= ((limits.get(this) ?? DEFAULT_MAX_LISTENERS) || Infinity)) need("Node's warning of too many listeners");
+    if (list.length >= ((limits.get(this) ?? DEFAULT_MAX_LISTENERS) || Infinity))
+      need("Node's warning of too many listeners");
     store(this, event, first ? [{ listener, once }, ...list] : [...list, { listener, once }]);
     this[SUBSCRIBED]?.(event);
     return this;

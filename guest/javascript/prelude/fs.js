@@ -80,7 +80,8 @@ const operations = {
   readFile(path, given) {
     const { encoding, flag = "r" } = options(given, "encoding", "flag");
     expect(flag === "r", "fs.readFile");
-    const bytes = path === 0 || path === "/dev/stdin" ? host.stdin(ALL) : checked(host.readFile(named(path)), "open", path);
+    const bytes =
+      path === 0 || path === "/dev/stdin" ? host.stdin(ALL) : checked(host.readFile(named(path)), "open", path);
     const buffer = Buffer.from(bytes.buffer);
     return encoding ? buffer.toString(encoding) : buffer;
   },
@@ -99,7 +100,9 @@ const operations = {
     return names.map((name) => entry("fs.Dirent", describe(`${path}/${name}`, "lstat").kind, { name }));
   },
   mkdir(path, given) {
-    return options(given, "recursive").recursive ? makeFolders(named(path)) : checked(host.mkdir(named(path)), "mkdir", path);
+    return options(given, "recursive").recursive
+      ? makeFolders(named(path))
+      : checked(host.mkdir(named(path)), "mkdir", path);
   },
   rmdir: (path, given) => (options(given), checked(host.rmdir(named(path)), "rmdir", path)),
   unlink: (path) => checked(host.unlink(named(path)), "unlink", path),
@@ -154,7 +157,10 @@ for (const [name, operation] of Object.entries(operations)) {
   promises[name] = (/** @type {any[]} */ ...args) =>
     new Promise((resolve, reject) => {
       named(args[0]);
-      later(() => operation(...args), (/** @type {unknown} */ error, /** @type {unknown} */ value) => (error ? reject(error) : resolve(value)));
+      later(
+        () => operation(...args),
+        (/** @type {unknown} */ error, /** @type {unknown} */ value) => (error ? reject(error) : resolve(value)),
+      );
     });
 }
 partial("fs/promises", promises);

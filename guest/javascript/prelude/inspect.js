@@ -18,11 +18,13 @@ const LONG_ARRAY = 10_000;
 function constructorName(value) {
   const first = getPrototypeOf(value);
   if (first === Object.prototype && !opaque.has(value) && !Object.hasOwn(value, "constructor")) return "Object";
+  if (first === Array.prototype && !Object.hasOwn(value, "constructor")) return "Array";
   let name = null;
   for (let link = value; link; link = getPrototypeOf(link)) {
     if (opaque.has(link)) host.need(`Node's own ${opaque.get(link)}, to print it`);
     const Class = getOwnPropertyDescriptor(link, "constructor")?.value;
-    if (typeof Class === "function" && Class.name && Class.prototype && value instanceof Class) name ??= String(Class.name);
+    if (typeof Class === "function" && Class.name && Class.prototype && value instanceof Class)
+      name ??= String(Class.name);
   }
   if (name === null && first !== null) host.need("Node's name for an object with no constructor");
   return name;
@@ -36,7 +38,8 @@ function ownKeys(value, kind) {
   let keys = Object.keys(value);
   if (indexed && keys[value.length - 1] === String(value.length - 1)) keys = keys.slice(value.length);
   else if (indexed) keys = keys.filter((key) => String(Number(key) >>> 0) !== key);
-  for (const symbol of Object.getOwnPropertySymbols(value)) if (propertyIsEnumerable.call(value, symbol)) keys.push(symbol);
+  for (const symbol of Object.getOwnPropertySymbols(value))
+    if (propertyIsEnumerable.call(value, symbol)) keys.push(symbol);
   return keys;
 }
 
@@ -80,7 +83,16 @@ class Printer {
   customised(value, custom) {
     const { compact, breakLength, maxArrayLength, maxStringLength, sorted } = this;
     const depth = this.depth - this.path.length;
-    const options = { depth, compact, breakLength, maxArrayLength, maxStringLength, sorted, colors: false, stylize: String };
+    const options = {
+      depth,
+      compact,
+      breakLength,
+      maxArrayLength,
+      maxStringLength,
+      sorted,
+      colors: false,
+      stylize: String,
+    };
     const result = custom.call(value, depth, options, inspect);
     if (result === value) return undefined;
     return typeof result === "string" ? result.replaceAll("\n", `\n${" ".repeat(this.indent)}`) : this.print(result);
@@ -146,11 +158,20 @@ class Printer {
 function inspect(value, options, ...legacy) {
   const printer = new Printer();
   if (legacy.length > 0 || typeof options === "boolean") {
-    options = { depth: legacy[0], colors: legacy[1], ...(typeof options === "boolean" ? { showHidden: options } : options) };
+    options = {
+      depth: legacy[0],
+      colors: legacy[1],
+      ...(typeof options === "boolean" ? { showHidden: options } : options),
+    };
   }
   if (options) {
     const { showHidden, colors, showProxy, getters, numericSeparator, compact, sorted, customInspect } = options;
-    expect(!(showHidden || colors || showProxy || getters || numericSeparator) && compact !== true && typeof sorted !== "function", "util.inspect");
+    expect(
+      !(showHidden || colors || showProxy || getters || numericSeparator) &&
+        compact !== true &&
+        typeof sorted !== "function",
+      "util.inspect",
+    );
     for (const limit of /** @type {const} */ (["depth", "breakLength", "maxArrayLength", "maxStringLength"])) {
       if (options[limit] !== undefined) printer[limit] = options[limit] ?? Infinity;
     }

@@ -49,7 +49,8 @@ class Checker {
     if (at >= text.length) return new Fault("Unexpected end of JSON input");
     if (text[at] === '"') return this.fault("Unexpected string");
     if (/[\d-]/.test(text[at])) return this.fault("Unexpected number");
-    if (["undefined", "NaN", "Infinity", "[object Object]"].includes(text)) return new Fault(`"${text}" is not valid JSON`);
+    if (["undefined", "NaN", "Infinity", "[object Object]"].includes(text))
+      return new Fault(`"${text}" is not valid JSON`);
     let quoted = `"${text}"`;
     if (text.length > 2 * CONTEXT) {
       const [cutsHead, cutsTail] = [at >= CONTEXT, at < text.length - CONTEXT];
@@ -81,7 +82,8 @@ class Checker {
     if (this.take("}")) return;
     let first = true;
     do {
-      if (this.next() !== '"') throw this.fault(first ? "Expected property name or '}'" : "Expected double-quoted property name");
+      if (this.next() !== '"')
+        throw this.fault(first ? "Expected property name or '}'" : "Expected double-quoted property name");
       this.string();
       if (!this.take(":")) throw first ? this.fault("Expected ':' after property name") : this.unexpected();
       this.value();
@@ -122,5 +124,7 @@ module.exports = (text) => {
     if (fault instanceof Fault) return fault.message;
     throw fault;
   }
-  return checker.next() === undefined ? undefined : `Unexpected non-whitespace character after JSON at position ${checker.at}`;
+  return checker.next() === undefined
+    ? undefined
+    : `Unexpected non-whitespace character after JSON at position ${checker.at}`;
 };

@@ -4,7 +4,18 @@
 const { need } = require("./host.js");
 
 /** Names that code asks any object for, and that Node's objects don't have either. */
-const ABSENT = new Set(["then", "toJSON", "__esModule", "default", "browser", "isTTY", "columns", "rows", "hasRef", "setMaxListeners"]);
+const ABSENT = new Set([
+  "then",
+  "toJSON",
+  "__esModule",
+  "default",
+  "browser",
+  "isTTY",
+  "columns",
+  "rows",
+  "hasRef",
+  "setMaxListeners",
+]);
 
 /** Objects and prototypes whose insides differ from Node's, so that printing one is a need. */
 const opaque = new WeakMap();

@@ -30,7 +30,8 @@ const NEWER = [
 ];
 for (const [object, names] of NEWER) for (const name of names.split(" ")) delete object[name];
 for (const prototype of [iteratorPrototype, asyncIteratorPrototype]) {
-  for (const key of Reflect.ownKeys(prototype)) if (key !== Symbol.iterator && key !== Symbol.asyncIterator) delete prototype[key];
+  for (const key of Reflect.ownKeys(prototype))
+    if (key !== Symbol.iterator && key !== Symbol.asyncIterator) delete prototype[key];
 }
 
 trap(RegExp, "RegExp.", "$1 $2 $3 $4 $5 $6 $7 $8 $9 $& $' $+ $_ $` input lastMatch lastParen leftContext rightContext");
@@ -49,7 +50,8 @@ for (const name of /** @type {const} */ (["toString", "toTimeString"])) {
 }
 
 /** @param {unknown} locale @param {unknown} options */
-const isEnglish = (locale, options) => options === undefined && (locale === undefined || locale === "en" || locale === "en-US");
+const isEnglish = (locale, options) =>
+  options === undefined && (locale === undefined || locale === "en" || locale === "en-US");
 
 /** @this {number | bigint} @param {unknown} locale @param {unknown} options */
 function toLocaleString(locale, options) {

@@ -40,7 +40,12 @@ function inRows(layout, items, hasMore, array) {
   // Aim at a square, with characters 2.5 times as high as they are wide.
   const typical = Math.max(widest - 3 - Math.sqrt(widest - total / items.length), 1);
   const square = Math.round(Math.sqrt(2.5 * typical * count) / typical);
-  const columns = Math.min(square, Math.floor((layout.breakLength - layout.indent) / widest), Number(layout.compact) * 4, 15);
+  const columns = Math.min(
+    square,
+    Math.floor((layout.breakLength - layout.indent) / widest),
+    Number(layout.compact) * 4,
+    15,
+  );
   if (columns <= 1) return items;
 
   const columnWidths = new Array(columns).fill(0);

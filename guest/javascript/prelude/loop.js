@@ -110,7 +110,7 @@ function run() {
     const idle = immediates.length + requests.length + answered.length === 0;
     const wait = timers.length > 0 ? timers[0].due - host.now() : Infinity;
     if (idle || wait <= patience) host.sleep(wait);
-    for (const now = host.now() + 1e-6; timers.length > 0 && timers[0].due <= now; ) {
+    for (const now = host.now() + 1e-6; timers.length > 0 && timers[0].due <= now;) {
       const entry = timers[0];
       dropSoonest();
       fire(entry);

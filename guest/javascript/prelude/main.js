@@ -5,6 +5,7 @@ const host = require("./host.js");
 const cell = require("./cell.js");
 const { define, trap } = require("./lacks.js");
 require("./language.js");
+require("./sort.js");
 const errors = require("./errors.js");
 const loop = require("./loop.js");
 const timers = require("./timers.js");
@@ -13,7 +14,15 @@ const { inspect } = require("./inspect.js");
 const { process, finish } = require("./process.js");
 
 const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } = timers.callbacks;
-Object.assign(globalThis, { global: globalThis, setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate });
+Object.assign(globalThis, {
+  global: globalThis,
+  setTimeout,
+  setInterval,
+  setImmediate,
+  clearTimeout,
+  clearInterval,
+  clearImmediate,
+});
 Object.assign(globalThis, { structuredClone: require("./clone.js") });
 define(globalThis, {
   process,

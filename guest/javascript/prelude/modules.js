@@ -11,6 +11,12 @@ const timers = require("./timers.js");
 const util = require("./util.js");
 const { process } = require("./process.js");
 
+/** Enough for `fileURLToPath(import.meta.url)`. @param {string} url */
+function fileURLToPath(url) {
+  expect(typeof url === "string" && /^file:\/\/(\/\w[\w.-]*)+$/.test(url), "url.fileURLToPath");
+  return url.slice("file://".length);
+}
+
 /** @type {Map<string, any>} */
 const BUILT_IN = new Map(
   Object.entries({
@@ -30,6 +36,7 @@ const BUILT_IN = new Map(
     "readline/promises": readline.promises,
     timers: timers.callbacks,
     "timers/promises": timers.promises,
+    url: partial("url", { fileURLToPath }),
     util,
     "util/types": util.types,
   }),
@@ -64,9 +71,11 @@ const Require = partial("require", Object.create(Function.prototype));
 function locate(name, folder) {
   if (!/^\.{0,2}\//.test(name)) return lacking(name);
   const start = path.resolve(folder, name);
-  const file = ["", ".js", ".json", "/index.js"].map((suffix) => start + suffix).find((candidate) => kindOf(candidate) === "file");
+  const file = ["", ".js", ".json", "/index.js"]
+    .map((suffix) => start + suffix)
+    .find((candidate) => kindOf(candidate) === "file");
   // A package.json can change what a name means, and how a file is read.
-  for (let above = file ?? "/"; above !== "/"; ) {
+  for (let above = file ?? "/"; above !== "/";) {
     above = path.dirname(above);
     if (kindOf(`${above}/package.json`)) return lacking(name);
   }

@@ -5,7 +5,11 @@ const { WORKSPACE } = require("./cell.js");
 const { expect, partial } = require("./lacks.js");
 
 /** @param {unknown[]} paths */
-const strings = (...paths) => expect(paths.every((path) => typeof path === "string"), "path");
+const strings = (...paths) =>
+  expect(
+    paths.every((path) => typeof path === "string"),
+    "path",
+  );
 
 /** Gives a path's names, with "." and ".." worked out. @param {string} path */
 function names(path) {

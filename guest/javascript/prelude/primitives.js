@@ -22,7 +22,11 @@ function quote(text) {
   let mark = "'";
   if (text.includes("'") && !text.includes('"')) mark = '"';
   else if (text.includes("'") && !text.includes("`") && !text.includes("${")) mark = "`";
-  return mark + text.replace(EVERY_SPECIAL, (letter) => (letter === "'" && mark !== "'" ? letter : escapeLetter(letter))) + mark;
+  return (
+    mark +
+    text.replace(EVERY_SPECIAL, (letter) => (letter === "'" && mark !== "'" ? letter : escapeLetter(letter))) +
+    mark
+  );
 }
 
 /** @param {number} count @param {string} noun */

@@ -57,7 +57,12 @@ const process = Object.assign(new EventEmitter(), {
 /** Most programs never look at these. @param {string} name @param {(settings: any) => unknown} make */
 function lazily(name, make) {
   const set = (/** @type {unknown} */ value) => Object.defineProperty(process, name, { value, writable: true })[name];
-  Object.defineProperty(process, name, { configurable: true, enumerable: true, set, get: () => set(make(parse(host.settings()))) });
+  Object.defineProperty(process, name, {
+    configurable: true,
+    enumerable: true,
+    set,
+    get: () => set(make(parse(host.settings()))),
+  });
 }
 lazily("argv", ({ args }) => ["/usr/bin/node", process.mainModule.filename, ...(args ?? [])]);
 lazily("env", ({ env }) => {

@@ -107,7 +107,8 @@ class PromiseInterface extends Interface {
 partial("readline.Interface", Interface.prototype);
 
 /** @param {typeof Interface} Class */
-const creator = (Class) => (/** @type {unknown} */ options, /** @type {unknown} */ output) => new Class(options, output);
+const creator = (Class) => (/** @type {unknown} */ options, /** @type {unknown} */ output) =>
+  new Class(options, output);
 
 const promises = partial("readline/promises", { createInterface: creator(PromiseInterface) });
 module.exports = partial("readline", { createInterface: creator(Interface), promises });

@@ -64,7 +64,9 @@ function functionShape({ value, kind, name, tag }) {
   const source = Function.prototype.toString.call(value);
   if (/^class\b(?!\s*\()/.test(source)) {
     const parent = Object.getPrototypeOf(value)?.name;
-    return { base: `[class ${(Object.hasOwn(value, "name") && value.name) || "(anonymous)"}${parent ? ` extends ${parent}` : ""}]` };
+    return {
+      base: `[class ${(Object.hasOwn(value, "name") && value.name) || "(anonymous)"}${parent ? ` extends ${parent}` : ""}]`,
+    };
   }
   const type = kind.endsWith("Function") ? kind : "Function";
   const title = `[${type}${name === null ? " (null prototype)" : ""}${value.name === "" ? " (anonymous)" : `: ${value.name}`}]`;
@@ -75,7 +77,9 @@ function functionShape({ value, kind, name, tag }) {
 function errorShape(subject, printer) {
   const { value } = subject;
   let stack = value.stack ? String(value.stack) : Error.prototype.toString.call(value);
-  subject.keys = subject.keys.filter((key) => !["name", "message", "stack"].includes(String(key)) || !stack.includes(value[key]));
+  subject.keys = subject.keys.filter(
+    (key) => !["name", "message", "stack"].includes(String(key)) || !stack.includes(value[key]),
+  );
   if ("cause" in value && !subject.keys.includes("cause")) subject.keys.push("cause");
   if (Array.isArray(value.errors) && !subject.keys.includes("errors")) subject.keys.push("errors");
 
@@ -84,9 +88,11 @@ function errorShape(subject, printer) {
     const own = label(subject, "Error");
     stack = (own.includes(name) ? own : `${own} [${name}]`) + stack.slice(name.length);
   }
-  const afterMessage = value.message && stack.includes(value.message) ? stack.indexOf(value.message) + value.message.length : 0;
+  const afterMessage =
+    value.message && stack.includes(value.message) ? stack.indexOf(value.message) + value.message.length : 0;
   if (!stack.includes("\n    at", afterMessage)) stack = `[${stack}]`;
-  else if (value.cause instanceof Error && stack.split("\n    at").length > 4) host.need("Node's shortening of a cause's stack");
+  else if (value.cause instanceof Error && stack.split("\n    at").length > 4)
+    host.need("Node's shortening of a cause's stack");
   return { base: stack.replaceAll("\n", `\n${" ".repeat(printer.indent)}`) };
 }
 
@@ -98,7 +104,9 @@ function boxedShape(subject, printer) {
 }
 
 /** @param {Subject} subject @param {string} text @returns {Shape} */
-const textShape = (subject, text) => ({ base: subject.name === subject.kind ? text : `${label(subject, subject.kind)} ${text}` });
+const textShape = (subject, text) => ({
+  base: subject.name === subject.kind ? text : `${label(subject, subject.kind)} ${text}`,
+});
 
 /** @param {Subject} subject @returns {Shape} */
 const weakShape = (subject) => ({ open: `${label(subject, subject.kind)} {`, items: () => ["<items unknown>"] });
@@ -131,13 +139,18 @@ const SHAPES = {
     const bytes = new Uint8Array(subject.value);
     const hex = Array.from(bytes.subarray(0, printer.maxArrayLength), (byte) => byte.toString(16).padStart(2, "0"));
     const more = bytes.length > hex.length ? ` ... ${plural(bytes.length - hex.length, "more byte")}` : "";
-    return { open: `${label(subject, "ArrayBuffer")} {`, items: () => [`[Uint8Contents]: <${hex.join(" ")}${more}>`, `byteLength: ${bytes.length}`] };
+    return {
+      open: `${label(subject, "ArrayBuffer")} {`,
+      items: () => [`[Uint8Contents]: <${hex.join(" ")}${more}>`, `byteLength: ${bytes.length}`],
+    };
   },
   DataView(subject, printer) {
-    const items = () => ["byteLength", "byteOffset", "buffer"].map((key) => `${key}: ${printer.nested(subject.value[key])}`);
+    const items = () =>
+      ["byteLength", "byteOffset", "buffer"].map((key) => `${key}: ${printer.nested(subject.value[key])}`);
     return { open: `${label(subject, "DataView")} {`, items };
   },
-  Date: (subject) => textShape(subject, Number.isNaN(subject.value.getTime()) ? "Invalid Date" : subject.value.toISOString()),
+  Date: (subject) =>
+    textShape(subject, Number.isNaN(subject.value.getTime()) ? "Invalid Date" : subject.value.toISOString()),
   RegExp: (subject) => textShape(subject, RegExp.prototype.toString.call(subject.value)),
   WeakMap: weakShape,
   WeakSet: weakShape,

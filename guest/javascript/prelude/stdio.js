@@ -92,4 +92,8 @@ const stdin = Object.assign(new EventEmitter(), {
   },
 });
 
-module.exports = { stdin: partial("process.stdin", stdin), stdout: output(1, "process.stdout"), stderr: output(2, "process.stderr") };
+module.exports = {
+  stdin: partial("process.stdin", stdin),
+  stdout: output(1, "process.stdout"),
+  stderr: output(2, "process.stderr"),
+};

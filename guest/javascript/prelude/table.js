@@ -14,7 +14,8 @@ function cell(value) {
 /** Each column is its heading, then its cells. @param {string[][]} columns */
 function draw(columns) {
   const widths = columns.map((column) => column.reduce((widest, text) => Math.max(widest, width(text)), 0));
-  const rule = (/** @type {string} */ [left, middle, right]) => left + widths.map((each) => "─".repeat(each + 2)).join(middle) + right;
+  const rule = (/** @type {string} */ [left, middle, right]) =>
+    left + widths.map((each) => "─".repeat(each + 2)).join(middle) + right;
   const rows = columns[0].map((_, row) => {
     const cells = columns.map(({ [row]: text = "" }, i) => text + " ".repeat(widths[i] - width(text)));
     return `│ ${cells.join(" │ ")} │`;
@@ -24,7 +25,10 @@ function draw(columns) {
 
 /** @param {any} data @param {string[] | undefined} wanted */
 function table(data, wanted) {
-  expect((wanted === undefined || Array.isArray(wanted)) && !/^(Map|Set) Iterator$/.test(data[Symbol.toStringTag]), "console.table");
+  expect(
+    (wanted === undefined || Array.isArray(wanted)) && !/^(Map|Set) Iterator$/.test(data[Symbol.toStringTag]),
+    "console.table",
+  );
   if (data instanceof Map || data instanceof Set) {
     const values = ["Values", ...Array.from(data.values(), cell)];
     const index = ["(iteration index)", ...values.slice(1).map((_, i) => String(i))];
@@ -38,7 +42,9 @@ function table(data, wanted) {
     const row = data[name];
     const isObject = Object(row) === row;
     if (!isObject && !wanted) values[i + 1] = cell(row);
-    else for (const key of wanted ?? Object.keys(row)) (columns[key] ??= [`${key}`])[i + 1] = isObject && Object.hasOwn(row, key) ? cell(row[key]) : "";
+    else
+      for (const key of wanted ?? Object.keys(row))
+        (columns[key] ??= [`${key}`])[i + 1] = isObject && Object.hasOwn(row, key) ? cell(row[key]) : "";
   });
   return draw([["(index)", ...index], ...Object.values(columns), ...(values.length > 1 ? [values] : [])]);
 }

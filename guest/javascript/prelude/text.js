@@ -35,7 +35,10 @@ class TextDecoder {
     expect(input instanceof ArrayBuffer || ArrayBuffer.isView(input), "TextDecoder");
     const bytes = new Uint8Array(this.#held.length + input.byteLength);
     bytes.set(this.#held);
-    const given = input instanceof ArrayBuffer ? new Uint8Array(input) : new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
+    const given =
+      input instanceof ArrayBuffer
+        ? new Uint8Array(input)
+        : new Uint8Array(input.buffer, input.byteOffset, input.byteLength);
     bytes.set(given, this.#held.length);
     const whole = bytes.length - (options?.stream ? unfinished(bytes) : 0);
     this.#held = bytes.slice(whole);

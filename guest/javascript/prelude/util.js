@@ -15,7 +15,9 @@ function promisify(original) {
   /** @this {unknown} @param {unknown[]} args */
   function promised(...args) {
     return new Promise((resolve, reject) => {
-      original.call(this, ...args, (/** @type {unknown} */ error, /** @type {unknown} */ value) => (error ? reject(error) : resolve(value)));
+      original.call(this, ...args, (/** @type {unknown} */ error, /** @type {unknown} */ value) =>
+        error ? reject(error) : resolve(value),
+      );
     });
   }
   return Object.defineProperty(promised, "name", { value: original.name });
@@ -32,7 +34,10 @@ function inherits(Child, Parent) {
 /** @param {string} kind */
 const is = (kind) => (/** @type {any} */ value) => Object(value) === value && className(value) === kind;
 const kinds = ["Date", "Map", "Promise", "RegExp", "Set", "Uint8Array", "WeakMap", "WeakSet"];
-const types = partial("util.types", { ...Object.fromEntries(kinds.map((kind) => [`is${kind}`, is(kind)])), isNativeError: is("Error") });
+const types = partial("util.types", {
+  ...Object.fromEntries(kinds.map((kind) => [`is${kind}`, is(kind)])),
+  isNativeError: is("Error"),
+});
 
 trap(inspect, "util.inspect.", "colors defaultOptions replDefaults styles");
 
