@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/gateway"
 	"github.com/rung/rung/internal/cachedir"
 	"github.com/rung/rung/store"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/tiers/tiertest"
 	"github.com/rung/rung/wasm"
 )
 
@@ -33,7 +35,9 @@ func TestMain(m *testing.M) {
 	go func() { _ = server.Serve(listener) }()
 	defer func() { _ = server.Shutdown(ctx) }()
 	must(0, os.Setenv("RUNG_URL", "http://"+listener.Addr().String()))
-	must(0, registry.Bootstrap(ctx, func(key string) error { return os.Setenv("RUNG_API_KEY", key) }))
+	tenant := must(registry.CreateTenant(ctx, api.TenantRequest{Name: "examples", Tenancy: api.TenancySingle}))
+	patient := api.Defaults{Limits: tiertest.Patient(api.RunRequest{}).Limits}
+	must(0, os.Setenv("RUNG_API_KEY", must(registry.CreateKey(ctx, tenant.Name, api.KeyRequest{Defaults: patient})).Key))
 	m.Run()
 }
 

@@ -119,10 +119,12 @@ func (s shell) exec(program string, args ...string) result {
 
 func (s shell) rung(args ...string) result { return s.exec(binary, args...) }
 
-// run is `rung run` with timeouts that a loaded machine won't reach.
-func (s shell) run(args ...string) result {
-	return s.rung(append([]string{"run", "--timeout", "5m", "--queue-timeout", "5m"}, args...)...)
+// patientRun is the arguments of `rung run`, with timeouts that a loaded machine won't reach.
+func patientRun(args ...string) []string {
+	return append([]string{"run", "--timeout", "10m", "--queue-timeout", "10m"}, args...)
 }
+
+func (s shell) run(args ...string) result { return s.rung(patientRun(args...)...) }
 
 // exits checks the exit code, and that each part was said on one stream or the other.
 func (r result) exits(code int, parts ...string) result {

@@ -120,7 +120,7 @@ func sparesTheTerminal(s shell) {
 	}
 	terminal := must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
 	s.write("main.py", `print("\x1b[1mbold\x1b]0;title\a", end="")`)
-	cmd := s.command(binary, "run", "main.py")
+	cmd := s.command(binary, patientRun("main.py")...)
 	cmd.Stdin, cmd.Stdout = terminal, terminal
 	err := cmd.Run()
 	_ = terminal.Close()

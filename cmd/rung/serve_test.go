@@ -86,7 +86,7 @@ func TestAClashIsRefusedWithItsCure(t *testing.T) {
 func TestShutdownLetsARunFinish(t *testing.T) {
 	s := newShell(t).with("RUNG_DRAIN_TIMEOUT=10m")
 	server := s.serve()
-	run := s.piping("import time; time.sleep(3); print('finished')").start("run", "--timeout", "5m", "-")
+	run := s.piping("import time; time.sleep(3); print('finished')").start(patientRun("-")...)
 	run.until(func() bool { return s.busy() == 1 })
 	server.stop(syscall.SIGTERM).exits(0)
 	run.wait().exits(0, "finished")
@@ -96,7 +96,7 @@ func TestASignalCancelsARunThatWillNotFinish(t *testing.T) {
 	s := newShell(t).with("RUNG_DRAIN_TIMEOUT=100ms")
 	server := s.serve()
 	sleeper := func() *process {
-		run := s.piping("import time; time.sleep(3600)").start("run", "--timeout", "10m", "-")
+		run := s.piping("import time; time.sleep(3600)").start(patientRun("-")...)
 		if !run.until(func() bool { return s.busy() == 1 }) {
 			t.Fatalf("the run ended: %+v", run.wait())
 		}
@@ -107,7 +107,12 @@ func TestASignalCancelsARunThatWillNotFinish(t *testing.T) {
 
 	run := sleeper()
 	server.stop(syscall.SIGTERM).exits(0, "RUNG_DRAIN_TIMEOUT")
-	run.wait().exits(137, "cancelled")
+	// A run counts as busy a moment before its program starts, and until then it is refused instead.
+	if ended := run.wait(); ended.code == 125 {
+		ended.exits(125, "shutting down")
+	} else {
+		ended.exits(137, "cancelled")
+	}
 }
 
 func TestDoctorNamesTheCureAndInstallsNothing(t *testing.T) {
