@@ -47,11 +47,16 @@ func (e *engine) launch(ctx context.Context, plan Plan, from *snapshots.Snapshot
 	if err == nil {
 		return g, nil
 	}
-	if patient.Err() != nil && ctx.Err() == nil {
+	late := patient.Err() != nil && ctx.Err() == nil
+	if late {
 		err = fmt.Errorf("no answer within %s: %w", e.traits.Patience, err)
 	}
 	err = g.explain(ctx, err)
 	g.Destroy()
+	if late && g.machine != nil {
+		// Its last output may say where it was stuck.
+		err = errors.Join(err, g.machine.Err())
+	}
 	return nil, silence{err}
 }
 

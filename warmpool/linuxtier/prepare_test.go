@@ -52,6 +52,8 @@ type muteMachine struct {
 
 func (m *muteMachine) Done() <-chan struct{} { return m.done }
 
+func (m *muteMachine) Err() error { return nil }
+
 func (m *muteMachine) Channel(context.Context) (io.ReadWriteCloser, error) {
 	conn, _ := net.Pipe()
 	return conn, nil
