@@ -150,10 +150,10 @@ func sitesIn(o microvm.Options) []string {
 }
 
 func TestAVMThatNeverAnswersIsEndedAndTheRungIsLacking(t *testing.T) {
-	microvmtest.New(t)
-	o := microvmtest.Options(t)
+	o := setUp(t)
 	o.BootTimeout = time.Millisecond
-	if status := microvm.Check(t.Context(), o); status.Available || !status.Lacking || !strings.Contains(status.Reason, "no answer within 1ms") {
+	if status := microvm.Check(t.Context(), o); status.Available || !status.Lacking || !strings.Contains(status.Reason, "no answer within 1ms") ||
+		!strings.Contains(status.Reason, "the guest's console") {
 		t.Errorf("got %+v", status)
 	}
 	eventually(t, "the VMs end", func() bool { return len(vmms(os.Getpid())) == 0 })

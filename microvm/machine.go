@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
+	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/internal/cgroup"
@@ -13,6 +15,9 @@ import (
 
 // vmmCPUs is what a VM may use beyond its program's limit, for its kernel, its agent and its devices.
 const vmmCPUs = 0.5
+
+// lastWords is how long a guest that has hung up may go on writing to its console.
+const lastWords = 10 * time.Second
 
 // machine is a linuxtier.Machine.
 type machine struct {
@@ -25,7 +30,25 @@ func (m *machine) Channel(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, m.vm.Process().Abandon(err)
 	}
-	return conn, nil
+	return channel{conn, m.vm.Process()}, nil
+}
+
+// channel holds back the news of its end until the VMM has ended too, so that Err can say why.
+type channel struct {
+	io.ReadWriteCloser
+	process *vmm.Process
+}
+
+func (c channel) Read(p []byte) (int, error) {
+	n, err := c.ReadWriteCloser.Read(p)
+	if err != nil && !errors.Is(err, net.ErrClosed) {
+		select {
+		case <-c.process.Done():
+		case <-time.After(lastWords):
+			c.process.Kill()
+		}
+	}
+	return n, err
 }
 
 func (m *machine) Checkpoint(ctx context.Context, dir string) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/rung/rung/microvm/vmm"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/tiers/tiertest"
+	"github.com/rung/rung/warmpool/linuxtier/linuxtiertest"
 )
 
 func TestRung(t *testing.T) {
@@ -103,10 +104,18 @@ func clonesDiffer(t *testing.T, tier tiers.Tier) {
 	}
 }
 
-func TestIdleClonesShareTheirMemory(t *testing.T) {
+// setUp returns options on which the rung has come up once, so that the cache has its kernel.
+func setUp(t *testing.T) microvm.Options {
 	o := microvmtest.Options(t)
-	microvmtest.New(t)
-	figures, err := microvm.Measure(t.Context(), o, 1, 3)
+	o.MemoryBudgetMB = -1
+	if err := linuxtiertest.Ready(t, microvm.New(o)).Close(); err != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
+func TestIdleClonesShareTheirMemory(t *testing.T) {
+	figures, err := microvm.Measure(t.Context(), setUp(t), 1, 3)
 	if err != nil {
 		t.Fatal(err)
 	}
