@@ -91,14 +91,6 @@ func (g Group) Add(pid int) error {
 	return nil
 }
 
-// Processes lists the processes in the group itself.
-func (g Group) Processes() []int {
-	if dirs := g.dirs(); len(dirs) > 0 {
-		return processes(dirs[0])
-	}
-	return nil
-}
-
 // Remove kills the processes of the group and of those below it, and removes
 // them all. A group that doesn't exist is no error.
 func (g Group) Remove() error {

@@ -79,7 +79,7 @@ func TestRemovalKillsAllBelow(t *testing.T) {
 		t.Fatal(err)
 	}
 	line, _ := bufio.NewReader(out).ReadString('\n')
-	if pids := g.Processes(); line != "a  b -- $HOME\n" || len(pids) != 2 || !slices.Contains(pids, cmd.Process.Pid) {
+	if pids := processes(g.Dirs[PIDs]); line != "a  b -- $HOME\n" || len(pids) != 2 || !slices.Contains(pids, cmd.Process.Pid) {
 		t.Errorf("it said %q, and the group holds %v", line, pids)
 	}
 	if err := parent.Remove(); err != nil {
