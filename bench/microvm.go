@@ -43,7 +43,7 @@ func (b *bench) microVM(ctx context.Context) error {
 		row{"Idle clone's private memory, of its RAM", mebibytes(figures.IdlePrivate), mebibytes(figures.GuestRAM), "at most 1/5", figures.IdlePrivate > 0 && 5*figures.IdlePrivate <= figures.GuestRAM},
 	)
 	if figures.Emulated {
-		b.report.note("%s, EMULATED: these times say nothing of KVM or Firecracker, and the goal of 28 ms from a snapshot isn't judged", figures.Backend)
+		b.report.note("%s. Emulated times say nothing of KVM or Firecracker, so the goal of 28 ms from a snapshot isn't judged", figures.Backend)
 	} else {
 		b.report.add(row{name: "Snapshot to a running program", got: millis(running), target: "under 28 ms", met: running < 28*time.Millisecond})
 		b.report.note("%s, on KVM", figures.Backend)
@@ -59,7 +59,7 @@ func (b *bench) warmVMs(ctx context.Context) (status api.TierStatus, runs sample
 	}
 	defer s.stop()
 	status, err = s.ready(ctx, api.MicroVM)
-	for len(runs) < sized(b, 15, 2) && err == nil {
+	for len(runs) < sized(b, 11, 2) && err == nil {
 		if err = runs.take(1, s.summing(python, api.MicroVM)); err == nil {
 			err = s.settle(ctx, api.MicroVM)
 		}

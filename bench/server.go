@@ -128,7 +128,12 @@ func (s *server) ready(ctx context.Context, tier api.Tier) (api.TierStatus, erro
 
 // settle waits until a rung's pools are stocked, and have stopped growing.
 func (s *server) settle(ctx context.Context, tier api.Tier) error {
-	const quiet, patience = 400 * time.Millisecond, 5 * time.Minute
+	const patience = 5 * time.Minute
+	// quiet is longer than a refill takes.
+	quiet := 400 * time.Millisecond
+	if tier == api.MicroVM {
+		quiet = time.Second
+	}
 	for before, start := -1, time.Now(); time.Since(start) < patience; {
 		status, err := s.status(ctx, tier)
 		if err != nil || status.Warm == before && status.Warm >= stocked {
