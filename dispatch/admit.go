@@ -7,6 +7,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/classifier"
+	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/tiers"
 )
 
@@ -30,6 +31,11 @@ func (r *run) admit(req Request) (err error) {
 		return err
 	}
 	r.route.Node, r.rungs = r.node, r.route.Allowed
+	r.terms = terms{pinned: r.pin != "", zone: r.ladder.zoneFor(r.route.Reach)}
+	if r.terms.zone != "" {
+		r.because("zoning is on: reach is " + string(r.route.Reach) + ", so the run goes to a " + string(r.terms.zone) + " node")
+	}
+	r.handoff = cluster.Handoff{ID: req.ID, KeyID: caller.Key.ID, Pin: req.Pin, Body: req.Body}
 	if r.pin != "" {
 		if r.override, err = classifier.Pin(&caller.Tenant, &caller.Key, &r.route, r.pin); err != nil {
 			return err
@@ -103,7 +109,7 @@ func (r *run) offered() *api.Error {
 // first finds the lowest of the rungs that is available.
 func (r *run) first(rungs []api.Tier) (step, bool) {
 	for _, name := range rungs {
-		if s, ok := r.ladder.step(name, r.pin != ""); ok {
+		if s, ok := r.ladder.step(name, r.terms); ok {
 			return s, true
 		}
 	}
@@ -117,19 +123,30 @@ func (r *run) unavailable() *api.Error {
 	} else if r.need != "" {
 		cause = "the program needs " + r.need + ", and no allowed rung that offers that is available"
 	}
-	return api.Errorf(api.CodeTierUnavailable, "%s (the risk score is %d). %s", cause, r.route.Score, r.ladder.whyNot(r.rungs, r.pin != ""))
+	return api.Errorf(api.CodeTierUnavailable, "%s (the risk score is %d). %s", cause, r.route.Score, r.ladder.whyNot(r.rungs, r.terms))
 }
 
-// settle writes the choice of a rung into the route.
-func (r *run) settle(s step) {
-	r.tier, r.route.StandIn = s.tier.Name(), s.standIn
+// settle writes the choice of a rung and a node into the route.
+func (r *run) settle(s *seat) {
+	r.tier, r.route.StandIn = s.name, s.standIn
 	r.because(string(r.tier) + " is chosen: " + cmp.Or(r.why, "it is the lowest allowed rung that is available"))
 	switch s.standIn {
 	case api.StandInGVisor:
-		r.because("gvisor stands in for microvm: this host has no microVMs, and the operator set RUNG_GVISOR_FOR_MICROVM")
+		r.because("gvisor stands in for microvm: no node has microVMs, and the operator set RUNG_GVISOR_FOR_MICROVM")
 	case api.StandInEmulated:
 		r.because("the VM is emulated, which is no security boundary: the operator set RUNG_ALLOW_EMULATED_VM")
 	}
+	if s.peer == nil {
+		return
+	}
+	why := "doesn't offer that rung"
+	if s.local != nil {
+		why = "had no such sandbox ready"
+	} else if !r.terms.allow(r.ladder.zone) {
+		why = "is " + string(r.ladder.zone)
+	}
+	r.route.Node = s.peer.Name()
+	r.because("node " + r.route.Node + " runs it: node " + r.node + ", which took the request, " + why)
 }
 
 func (r *run) because(reason string) { r.route.Reasons = append(r.route.Reasons, reason) }

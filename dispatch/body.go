@@ -126,6 +126,9 @@ func (d *Dispatcher) checkLanguage(language, image string) error {
 		return nil
 	}
 	known, err := d.languages(image)
+	if theirs := d.ladder.cluster.PeerImage(image); theirs != nil {
+		known, err = theirs.Runs(), nil
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || api.CodeOf(err) == api.CodeNotFound || api.CodeOf(err) == api.CodeInvalidRequest:
 		return invalid("image", "there is no image %q; use one that `rung image list` shows, or add it with `rung image add`", image)

@@ -56,13 +56,8 @@ func (r *run) shortcut(c climb) (step, bool) {
 
 // spare takes a sandbox that the run can do without, so no failure is an error.
 func (r *run) spare(ctx context.Context, s step, patience time.Duration) *seat {
-	spec := r.spec
-	spec.Limits.QueueTimeoutMS = max(patience.Milliseconds(), 1)
-	sandbox, err := s.tier.Acquire(ctx, spec)
-	if err != nil {
-		return nil
-	}
-	return &seat{s, sandbox}
+	got, _ := r.take(ctx, s, patience)
+	return got
 }
 
 // tryWasm runs the program on Wasm, and starts it again higher up if that can't or shouldn't finish it.
@@ -72,7 +67,7 @@ func (r *run) tryWasm(ctx context.Context, wasm *seat) (*api.RunReply, error) {
 	// Wasm may have finished just as the higher sandbox arrived, and then its answer stands.
 	unfinished := err != nil || reply.Status == api.StatusCancelled || reply.Status == api.StatusTimeout
 	if higher != nil && (!unfinished || ctx.Err() != nil) {
-		higher.sandbox.Release()
+		higher.Release()
 		higher = nil
 	}
 	switch {
@@ -85,7 +80,7 @@ func (r *run) tryWasm(ctx context.Context, wasm *seat) (*api.RunReply, error) {
 			r.climbs.remember(r.spec.Tenant, r.program, "")
 		}
 	default:
-		r.settle(wasm.step)
+		r.settle(wasm)
 	}
 	return reply, err
 }

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/tenants"
+	"github.com/rung/rung/tenants/audit"
+	"github.com/rung/rung/tenants/quota"
 	"github.com/rung/rung/tiers"
 )
 
@@ -30,6 +33,18 @@ type Options struct {
 	// Languages lists an image's languages. For an image that doesn't exist its
 	// error is fs.ErrNotExist or an *api.Error. Nil offers only the default image.
 	Languages func(image string) ([]string, error)
+	// Cluster is nil on a single node. Have it Serve the Dispatcher's Host.
+	Cluster *cluster.Cluster
+	// Zone is this node's, and public unless set. It counts while Zoning, which
+	// is asked for every run and may be nil, says true.
+	Zone   api.Zone
+	Zoning func() bool
+	// Meter and Audit may be nil, and stay the caller's to close. Only the node
+	// that takes a request charges and records it, wherever it runs.
+	Meter *quota.Meter
+	Audit *audit.Trail
+	// Observe, if set, sees each finished or refused run. It must be quick, and change nothing.
+	Observe func(*api.AuditRecord)
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -42,14 +57,18 @@ type Dispatcher struct {
 	languages func(image string) ([]string, error)
 	log       *slog.Logger
 	climbs    *memory
+	meter     *quota.Meter
+	audit     *audit.Trail
+	observe   func(*api.AuditRecord)
 }
 
 // New makes a Dispatcher.
 func New(o Options) *Dispatcher {
 	d := &Dispatcher{
-		node: o.Node, ladder: newLadder(o.Tiers, o.GVisorForMicroVM),
+		node: o.Node, ladder: newLadder(o),
 		budget: cmp.Or(o.WasmBudget, DefaultWasmBudget), languages: o.Languages,
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(),
+		meter: o.Meter, audit: o.Audit, observe: o.Observe,
 	}
 	if d.languages == nil {
 		d.languages = defaultImageOnly
@@ -57,7 +76,7 @@ func New(o Options) *Dispatcher {
 	return d
 }
 
-// Request is one authenticated call. Nothing in it is changed.
+// Request is one authenticated call. Nothing in it is changed but RateLimit.
 type Request struct {
 	// ID becomes the reply's.
 	ID     string
@@ -65,6 +84,8 @@ type Request struct {
 	// Pin is the X-Rung-Tier header as it came, or "".
 	Pin  string
 	Body *api.RunRequest
+	// RateLimit, if set, is filled in by Run, whether or not that refuses.
+	RateLimit *api.RateLimit
 }
 
 // Run runs a request. A program that ran gives a reply, however it ended. An
@@ -73,8 +94,8 @@ type Request struct {
 func (d *Dispatcher) Run(ctx context.Context, req Request) (*api.RunReply, error) {
 	ctx, release := req.Caller.Bind(ctx)
 	defer release()
-	r := &run{Dispatcher: d}
-	reply, err := r.do(ctx, req)
+	r, began := &run{Dispatcher: d}, time.Now()
+	reply, err := r.metered(ctx, req)
 	if errors.Is(context.Cause(ctx), tenants.ErrRevoked) {
 		if err != nil {
 			err = api.Errorf(api.CodeUnauthorized, "the API key was revoked before the run could end; use another key")
@@ -82,66 +103,22 @@ func (d *Dispatcher) Run(ctx context.Context, req Request) (*api.RunReply, error
 			reply.Route.Reasons = append(reply.Route.Reasons, "cancelled: the key was revoked")
 		}
 	}
-	r.record(ctx, req, reply, err)
+	r.record(ctx, req, began, reply, err)
 	return reply, err
 }
 
-// Explain says where Run would start a request now, and runs nothing.
-func (d *Dispatcher) Explain(req Request) (*api.Explanation, error) {
-	r := &run{Dispatcher: d}
-	if err := r.admit(req); err != nil {
-		return nil, err
-	}
-	if err := r.offered(); err != nil {
-		r.because(err.Message)
-	}
-	if climb, ok := r.recall(); ok {
-		if s, ok := r.shortcut(climb); ok {
-			r.why = climb.reason()
-			r.settle(s)
-			return &api.Explanation{Tier: s.tier.Name(), Route: r.route}, nil
+// metered does the run within its tenant's quotas. They come before any other
+// check, so that a flood of bad requests is slowed too.
+func (r *run) metered(ctx context.Context, req Request) (*api.RunReply, error) {
+	if r.meter != nil {
+		ticket, rate, err := r.meter.Admit(ctx, req.Caller)
+		if req.RateLimit != nil {
+			*req.RateLimit = rate
 		}
-	}
-	s, ok := r.first(r.rungs)
-	if !ok {
-		r.because(r.unavailable().Message)
-		return &api.Explanation{Route: r.route}, nil
-	}
-	r.settle(s)
-	return &api.Explanation{Tier: s.tier.Name(), Route: r.route}, nil
-}
-
-// Capacity reports every rung of this node, those that aren't configured too.
-func (d *Dispatcher) Capacity() api.Capacity {
-	node := api.Node{ID: d.node, Tiers: map[api.Tier]api.TierStatus{}}
-	for _, name := range api.Ladder() {
-		status := d.ladder.status(name).TierStatus
-		if s, ok := d.ladder.step(name, false); ok {
-			status.StandIn = s.standIn
+		if err != nil {
+			return nil, err
 		}
-		node.Tiers[name] = status
+		defer func() { ticket.Settle(r.attempts) }()
 	}
-	return api.Capacity{Nodes: []api.Node{node}}
-}
-
-// record writes a run's one log line. It holds no code, input or output.
-func (r *run) record(ctx context.Context, req Request, reply *api.RunReply, err error) {
-	level := slog.LevelDebug
-	if r.override || r.route.StandIn != "" {
-		level = slog.LevelInfo
-	}
-	if !r.log.Enabled(ctx, level) {
-		return
-	}
-	outcome := cmp.Or(string(api.CodeOf(err)), string(api.CodeInternal))
-	if err == nil {
-		outcome = string(reply.Status)
-	} else if errors.Is(err, ctx.Err()) {
-		outcome = string(api.StatusCancelled)
-	}
-	r.log.LogAttrs(ctx, level, "run",
-		slog.String("id", req.ID), slog.String("tenant", req.Caller.Tenant.Name), slog.String("key", req.Caller.Key.ID),
-		slog.String("user", r.body.User), slog.Int("score", r.route.Score), slog.String("tier", string(r.tier)),
-		slog.String("climbed_from", string(r.route.ClimbedFrom)), slog.String("stand_in", string(r.route.StandIn)),
-		slog.Bool("override", r.override), slog.String("outcome", outcome))
+	return r.do(ctx, req)
 }

@@ -2,33 +2,70 @@ package dispatch
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool"
 )
 
-// ladder is this node's rungs, and the operator's rule for stand-ins.
+// ladder is the rungs of this node and its peers, and the operator's rules for zones and stand-ins.
 type ladder struct {
-	rungs            map[api.Tier]tiers.Tier
+	rungs            map[api.Tier]*rung
 	gvisorForMicroVM bool
+	zone             api.Zone
+	zoning           func() bool
+	// cluster is nil on a single node.
+	cluster *cluster.Cluster
 }
 
-// step is an available rung, taken for itself or in another's place.
+// rung is one of this node's.
+type rung struct {
+	tiers.Tier
+	demand warmpool.Rate
+}
+
+// terms are what a run asks of any rung.
+type terms struct {
+	pinned bool
+	// zone is "" while zoning is off.
+	zone api.Zone
+}
+
+func (t terms) allow(zone api.Zone) bool { return t.zone == "" || t.zone == zone }
+
+// step is an available rung, taken for itself or in another's place, and the nodes that have it.
 type step struct {
-	tier    tiers.Tier
+	name    api.Tier
 	standIn api.StandIn
-	// room is false if runs are already waiting for it.
+	// local is nil if this node can't serve, and then there is a peer.
+	local *rung
+	peers []*cluster.Peer
+	// room is false if runs are already waiting for it everywhere.
 	room bool
 }
 
-func newLadder(rungs []tiers.Tier, gvisorForMicroVM bool) ladder {
-	l := ladder{rungs: map[api.Tier]tiers.Tier{}, gvisorForMicroVM: gvisorForMicroVM}
-	for _, tier := range rungs {
-		l.rungs[tier.Name()] = tier
+func newLadder(o Options) ladder {
+	l := ladder{
+		rungs: map[api.Tier]*rung{}, gvisorForMicroVM: o.GVisorForMicroVM,
+		zone: cmp.Or(o.Zone, api.ZonePublic), zoning: o.Zoning, cluster: o.Cluster,
+	}
+	for _, tier := range o.Tiers {
+		l.rungs[tier.Name()] = &rung{Tier: tier}
 	}
 	return l
+}
+
+// zoneFor is the zone that a run of this reach must stay in, or "" for any.
+func (l ladder) zoneFor(reach api.Reach) api.Zone {
+	switch {
+	case l.zoning == nil || !l.zoning():
+		return ""
+	case reach == api.ReachNone || reach == api.ReachPublic:
+		return api.ZonePublic
+	}
+	return api.ZonePrivate
 }
 
 func (l ladder) status(name api.Tier) tiers.Status {
@@ -38,55 +75,46 @@ func (l ladder) status(name api.Tier) tiers.Status {
 	return tiers.Status{Lacking: true, TierStatus: api.TierStatus{Reason: "it isn't configured; add it to RUNG_TIERS"}}
 }
 
-// step finds what serves for a rung now. Nothing stands in for a pinned one.
-func (l ladder) step(name api.Tier, pinned bool) (step, bool) {
-	status := l.status(name)
-	if status.Available {
-		return step{tier: l.rungs[name], standIn: status.StandIn, room: status.Queued == 0}, true
+// step finds what serves for a rung now. gVisor never stands in for a pinned one.
+func (l ladder) step(name api.Tier, t terms) (step, bool) {
+	if s, ok := l.find(step{name: name}, t); ok || name != api.MicroVM || l.realMicroVMs() {
+		return s, ok
 	}
-	if name != api.MicroVM || !status.Lacking || !l.gvisorForMicroVM || pinned {
-		return step{}, false
+	if s, ok := l.find(step{name: name, standIn: api.StandInEmulated}, t); ok || !l.gvisorForMicroVM || t.pinned {
+		return s, ok
 	}
-	status = l.status(api.GVisor)
-	if !status.Available || len(status.Unenforced) > 0 {
-		return step{}, false
-	}
-	return step{tier: l.rungs[api.GVisor], standIn: api.StandInGVisor, room: status.Queued == 0}, true
+	return l.find(step{name: api.GVisor, standIn: api.StandInGVisor}, t)
 }
 
-// whyNot gives the state of each of the rungs, and what the operator can do about a missing microVM.
-func (l ladder) whyNot(names []api.Tier, pinned bool) string {
-	var parts []string
-	for _, name := range names {
-		status := l.status(name)
-		parts = append(parts, fmt.Sprintf("%s: %s.", name, reasonOf(status)))
-		if name == api.MicroVM && status.Lacking {
-			parts = append(parts, l.choices(pinned, len(names) == 1))
+// find fills in the nodes that can serve as s. Wasm stays on this node if it can.
+func (l ladder) find(s step, t terms) (step, bool) {
+	forMicroVM := s.standIn == api.StandInGVisor
+	if status := l.status(s.name); t.allow(l.zone) && status.Available && (status.StandIn == s.standIn || forMicroVM && l.canStandIn()) {
+		s.local, s.room = l.rungs[s.name], status.Queued == 0
+		if s.name == api.Wasm {
+			return s, true
 		}
 	}
-	return strings.Join(append(parts, "`rung doctor` shows the state of each rung."), " ")
-}
-
-// choices are the ways to serve what needs a microVM on a host that has none.
-func (l ladder) choices(pinned, onlyMicroVM bool) string {
-	const (
-		real     = "For microVMs the operator can run Rung on a host with KVM, or set RUNG_ALLOW_EMULATED_VM=true (development only: no security boundary)."
-		standsIn = " RUNG_GVISOR_FOR_MICROVM is set, but "
-	)
-	switch gvisor := l.status(api.GVisor); {
-	case pinned:
-		return real + " gVisor never stands in for a pinned microvm."
-	case !onlyMicroVM:
-		return real
-	case !l.gvisorForMicroVM:
-		return real + " Or RUNG_GVISOR_FOR_MICROVM=true lets gVisor stand in, with a weaker boundary."
-	case !gvisor.Available:
-		return real + standsIn + "gvisor isn't available: " + reasonOf(gvisor) + "."
-	default:
-		return real + standsIn + "gVisor can't stand in while it can't enforce these limits here: " + strings.Join(gvisor.Unenforced, ", ") + "."
+	for _, p := range l.cluster.Peers() {
+		status := p.Rung(s.name)
+		if forMicroVM {
+			status.StandIn = p.Rung(api.MicroVM).StandIn
+		}
+		if t.allow(p.Zone()) && !p.Draining() && status.Available && status.StandIn == s.standIn {
+			s.peers, s.room = append(s.peers, p), s.room || status.Queued == 0
+		}
 	}
+	return s, s.local != nil || len(s.peers) > 0
 }
 
-func reasonOf(status tiers.Status) string {
-	return strings.TrimSuffix(cmp.Or(status.Reason, "it wasn't ready; try again"), ".")
+// realMicroVMs reports whether any node has them or may soon, whatever its zone or state.
+func (l ladder) realMicroVMs() bool {
+	offers := func(status tiers.Status) bool { return !status.Lacking && status.StandIn == "" }
+	return offers(l.status(api.MicroVM)) || slices.ContainsFunc(l.cluster.Peers(), func(p *cluster.Peer) bool { return offers(p.Rung(api.MicroVM)) })
+}
+
+// canStandIn reports whether this node's gVisor may serve for microVMs, were there none.
+func (l ladder) canStandIn() bool {
+	gvisor := l.status(api.GVisor)
+	return l.gvisorForMicroVM && l.status(api.MicroVM).Lacking && gvisor.Available && len(gvisor.Unenforced) == 0
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/tiers"
 )
 
@@ -22,6 +23,9 @@ type run struct {
 	route    api.Route
 	pin      api.Tier
 	override bool
+	terms    terms
+	// handoff is the request as a peer would get it.
+	handoff cluster.Handoff
 
 	// rungs are those that may and could run it, lowest first. There is always one.
 	rungs []api.Tier
@@ -31,12 +35,8 @@ type run struct {
 	why    string
 	tier   api.Tier
 	queued time.Duration
-}
-
-// seat is a sandbox in hand.
-type seat struct {
-	step
-	sandbox tiers.Sandbox
+	// attempts are what the tenant is charged for.
+	attempts []api.Attempt
 }
 
 func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
@@ -51,7 +51,7 @@ func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
 		return nil, err
 	}
 	var reply *api.RunReply
-	if s.tier.Name() == api.Wasm {
+	if s.name == api.Wasm {
 		reply, err = r.tryWasm(ctx, s)
 	} else {
 		reply, err = r.finish(ctx, s)
@@ -59,6 +59,7 @@ func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.route.Reasons = append(r.route.Reasons, reply.Route.Reasons...) // A peer may say why it cancelled.
 	reply.ID, reply.Tier, reply.Route, reply.Usage.QueueMS = req.ID, r.tier, r.route, milliseconds(r.queued)
 	return reply, nil
 }
@@ -72,13 +73,13 @@ func (r *run) acquire(ctx context.Context) (*seat, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		s, ok := r.ladder.step(name, r.pin != "")
+		s, ok := r.ladder.step(name, r.terms)
 		if !ok {
 			continue
 		}
-		sandbox, err := s.tier.Acquire(ctx, r.spec)
+		got, err := r.take(ctx, s, r.spec.Limits.QueueTimeout())
 		if err == nil {
-			return &seat{s, sandbox}, nil
+			return got, nil
 		}
 		if api.CodeOf(err) != api.CodeTierUnavailable {
 			return nil, fault(s, err)
@@ -98,7 +99,7 @@ func (r *run) countQueueing(since time.Time) { r.queued += time.Since(since) }
 
 // finish runs the program on a rung that it won't leave.
 func (r *run) finish(ctx context.Context, s *seat) (*api.RunReply, error) {
-	r.settle(s.step)
+	r.settle(s)
 	reply, err := r.exec(ctx, s)
 	if need, ok := errors.AsType[*tiers.NeedError](err); ok {
 		return nil, api.Errorf(api.CodeTierUnsuitable, "the program needs %s, which the %s rung lacks; do without it", need.Need, r.tier)
@@ -106,20 +107,15 @@ func (r *run) finish(ctx context.Context, s *seat) (*api.RunReply, error) {
 	return reply, err
 }
 
-// exec runs the program from its start, with its whole timeout and no output yet, and gives the seat up.
+// exec runs the program, and gives the seat up.
 func (r *run) exec(ctx context.Context, s *seat) (*api.RunReply, error) {
-	defer s.sandbox.Release()
-	collector := tiers.NewCollector(r.spec.Limits.OutputBytes)
 	began := time.Now()
-	outcome, err := s.sandbox.Exec(ctx, r.program, collector)
-	took := time.Since(began)
+	reply, err := s.Run(ctx)
+	r.charge(s.name, reply, time.Since(began))
 	if err != nil {
 		return nil, fault(s.step, err)
 	}
-	info := s.sandbox.Info()
-	r.route.Warm, r.route.Runtime = info.Warm, info.Runtime
-	reply := collector.Reply(outcome)
-	reply.Usage.RunMS = milliseconds(took)
+	r.route.Warm, r.route.Runtime = reply.Route.Warm, reply.Route.Runtime
 	return reply, nil
 }
 
@@ -128,7 +124,7 @@ func fault(s step, err error) error {
 	if api.CodeOf(err) != "" {
 		return err
 	}
-	return fmt.Errorf("the %s rung: %w", s.tier.Name(), err)
+	return fmt.Errorf("the %s rung: %w", s.name, err)
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

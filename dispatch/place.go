@@ -1,0 +1,157 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool"
+)
+
+// maxClaims bounds the leases that one run tries. One is lost if its owner used the sandbox first.
+const maxClaims = 2
+
+// seat is a sandbox in hand, on this node or on a peer.
+type seat struct {
+	step
+	cluster.Seat
+	// peer is nil for this node.
+	peer *cluster.Peer
+}
+
+// take gets a sandbox of a step within patience: a warm one here, or a warm one
+// on a peer, or else any from the node with the most room. No program has begun
+// when it returns, so it is free to try one node after another.
+func (r *run) take(ctx context.Context, s step, patience time.Duration) (*seat, error) {
+	if len(s.peers) == 0 || s.local != nil && s.local.ready(r.spec) {
+		return r.takeLocal(ctx, s, patience)
+	}
+	deadline := time.Now().Add(patience)
+	if got := r.takeLeased(ctx, s, deadline); got != nil {
+		return got, nil
+	}
+	var refusal error
+	for _, peer := range r.ladder.order(s) {
+		var got *seat
+		var err error
+		if peer == nil {
+			got, err = r.takeLocal(ctx, s, time.Until(deadline))
+		} else {
+			got, err = r.takeRemote(ctx, s, peer, "", time.Until(deadline))
+		}
+		switch code := api.CodeOf(err); {
+		case code != api.CodeOverloaded && code != api.CodeTierUnavailable:
+			return got, err
+		// A rung that is full anywhere is full, not missing.
+		case refusal == nil || code == api.CodeOverloaded:
+			refusal = err
+		}
+		if time.Now().After(deadline) {
+			break
+		}
+	}
+	return nil, refusal
+}
+
+// order lists the nodes of a step as they are to be tried, with nil for this
+// one. Only if this one is full do peers go before it.
+func (l ladder) order(s step) []*cluster.Peer {
+	nodes, suspect := l.cluster.Rank(s.peers, s.name)
+	if s.local != nil {
+		at := 0
+		for load := cluster.Load(s.local.Status()); load >= 1 && at < len(nodes) && nodes[at].Load(s.name) < load; {
+			at++
+		}
+		nodes = slices.Insert(nodes, at, nil)
+	}
+	return append(nodes, suspect...)
+}
+
+func (r *run) takeLeased(ctx context.Context, s step, deadline time.Time) *seat {
+	if s.name == api.Wasm {
+		return nil
+	}
+	for range maxClaims {
+		peers, _ := r.ladder.cluster.Rank(s.peers, s.name)
+		owner, lease := r.ladder.cluster.Claim(ctx, peers, warmpool.KindOf(s.name, r.spec))
+		if owner == nil {
+			break
+		}
+		if got, err := r.takeRemote(ctx, s, owner, lease, time.Until(deadline)); err == nil {
+			return got
+		}
+	}
+	return nil
+}
+
+func (r *run) takeRemote(ctx context.Context, s step, peer *cluster.Peer, lease string, patience time.Duration) (*seat, error) {
+	h := r.handoff
+	h.Tier, h.StandIn, h.Lease, h.Patience = s.name, s.standIn, lease, patience
+	remote, err := r.ladder.cluster.Hand(ctx, peer, &h, r.spec.Limits.Timeout())
+	if err != nil {
+		return nil, err
+	}
+	return &seat{step: s, Seat: remote, peer: peer}, nil
+}
+
+func (r *run) takeLocal(ctx context.Context, s step, patience time.Duration) (*seat, error) {
+	s.local.demand.Note()
+	if r.spec.Image != api.DefaultImage {
+		deadline := time.Now().Add(patience)
+		if err := r.fetchImage(ctx, deadline); err != nil {
+			return nil, err
+		}
+		patience = time.Until(deadline)
+	}
+	spec := r.spec
+	spec.Limits.QueueTimeoutMS = max(patience.Round(time.Millisecond).Milliseconds(), 1)
+	sandbox, err := s.local.Acquire(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &seat{step: s, Seat: &localSeat{sandbox, r.program, spec.Limits.OutputBytes}}, nil
+}
+
+func (r *run) fetchImage(ctx context.Context, deadline time.Time) error {
+	patient, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	err := r.ladder.cluster.Fetch(patient, r.spec.Image)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		waiting := api.Errorf(api.CodeOverloaded, "node %s is still fetching the image %q; try again shortly, or raise limits.queue_timeout_ms", r.node, r.spec.Image)
+		waiting.RetryAfter = time.Second
+		return waiting
+	}
+	return err
+}
+
+// ready reports whether the rung has a warm sandbox for spec. One that can't say is taken to.
+func (r *rung) ready(spec tiers.Spec) bool {
+	lender, ok := r.Tier.(warmpool.Lender)
+	return !ok || lender.Ready(spec)
+}
+
+// localSeat is a sandbox of this node.
+type localSeat struct {
+	tiers.Sandbox
+	program     *tiers.Program
+	outputBytes int64
+}
+
+// Run runs the program from its start, with its whole timeout and no output yet.
+func (s *localSeat) Run(ctx context.Context) (*api.RunReply, error) {
+	defer s.Release()
+	collector := tiers.NewCollector(s.outputBytes)
+	began := time.Now()
+	outcome, err := s.Exec(ctx, s.program, collector)
+	took := time.Since(began)
+	if err != nil {
+		return nil, err
+	}
+	reply, info := collector.Reply(outcome), s.Info()
+	reply.Route.Warm, reply.Route.Runtime, reply.Usage.RunMS = info.Warm, info.Runtime, milliseconds(took)
+	return reply, nil
+}
