@@ -46,13 +46,14 @@ func (p *Pool[K, S]) balanceLocked() {
 	now := time.Now()
 	kinds := slices.SortedFunc(maps.Keys(p.shelves), func(a, b K) int { return p.shelves[b].demand.at.Compare(p.shelves[a].demand.at) })
 	p.allotLocked(kinds, now)
-	refills := 0
+	refills, backlog := 0, false
 	for _, kind := range kinds {
 		s := p.shelves[kind]
 		for s.starting < min(len(s.waiters), p.sizing.Starts) {
 			p.launchLocked(kind, s)
 		}
 		refills += max(0, s.starting-len(s.waiters))
+		backlog = backlog || s.starting < len(s.waiters)
 		for len(s.idle) > s.target {
 			p.retireLocked(s.idle[0])
 			s.idle = slices.Delete(s.idle, 0, 1)
@@ -61,12 +62,12 @@ func (p *Pool[K, S]) balanceLocked() {
 			delete(p.shelves, kind)
 		}
 	}
-	// The emptiest shelf is refilled first.
+	// The emptiest shelf is refilled first. While starts are scarce, none slows its own waiters for that.
 	kinds = slices.DeleteFunc(kinds, func(kind K) bool { return p.shelves[kind] == nil })
 	for ; refills < p.sizing.Refills; refills++ {
 		kinds = slices.DeleteFunc(kinds, func(kind K) bool {
 			s := p.shelves[kind]
-			return s.stock() >= s.target || s.starting < len(s.waiters) || now.Before(s.retryAt)
+			return s.stock() >= s.target || backlog && len(s.waiters) > 0 || now.Before(s.retryAt)
 		})
 		if len(kinds) == 0 {
 			return
