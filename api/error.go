@@ -23,6 +23,8 @@ const (
 	CodeInternal        Code = "internal"
 	CodeTierUnavailable Code = "tier_unavailable"
 	CodeOverloaded      Code = "overloaded"
+	// CodeStoreUnavailable means that Redis is down.
+	CodeStoreUnavailable Code = "store_unavailable"
 )
 
 // Error is a refusal. Its message is meant for the caller, and names the cause and the cure.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -17,10 +16,10 @@ import (
 
 const (
 	// metaBucket holds formatKey. Its sequence is the revision.
-	metaBucket    = "meta"
-	formatKey     = "format"
-	tenantsBucket = "tenants"
-	keysBucket    = "keys"
+	metaBucket = "meta"
+	formatKey  = "format"
+	// usedBucket holds each key's last use, in Unix seconds. Each kind of record has a bucket too.
+	usedBucket = "used"
 
 	// lockPatience lets a server that is just exiting give the file up.
 	lockPatience = time.Second
@@ -63,13 +62,16 @@ func reportDamage(path string, err *error, panicOnFault bool) {
 // prepare lays out a new file, or checks the format of an old one.
 func prepare(tx *bbolt.Tx) error {
 	if meta := tx.Bucket([]byte(metaBucket)); meta != nil {
-		if found := string(meta.Get([]byte(formatKey))); found != strconv.Itoa(Format) {
-			return fmt.Errorf("it has format %q, and this version of Rung reads only format %d; upgrade Rung, or choose another RUNG_DATA_DIR", found, Format)
+		switch found := string(meta.Get([]byte(formatKey))); found {
+		case strconv.Itoa(Format):
+			return nil
+		case "1": // It lacks only buckets.
+		default:
+			return fmt.Errorf("it has format %q, and this version of Rung reads only up to format %d; upgrade Rung, or choose another RUNG_DATA_DIR", found, Format)
 		}
-		return nil
 	}
-	for _, name := range []string{metaBucket, tenantsBucket, keysBucket} {
-		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+	for _, name := range append([]string{metaBucket, usedBucket}, kinds...) {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}
 	}
@@ -82,7 +84,11 @@ func (b *Bolt) Load(ctx context.Context) (_ *State, err error) {
 	var state State
 	err = b.db.View(func(tx *bbolt.Tx) error {
 		state.Revision = tx.Bucket([]byte(metaBucket)).Sequence()
-		return errors.Join(ctx.Err(), readAll(tx, tenantsBucket, &state.Tenants), readAll(tx, keysBucket, &state.Keys))
+		errs := []error{ctx.Err()}
+		for _, kind := range kinds {
+			errs = append(errs, tx.Bucket([]byte(kind)).ForEach(func(name, data []byte) error { return state.Add(kind, string(name), data) }))
+		}
+		return errors.Join(errs...)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the store %s: %w", b.db.Path(), err)
@@ -91,48 +97,62 @@ func (b *Bolt) Load(ctx context.Context) (_ *State, err error) {
 }
 
 // Commit implements Store.
-func (b *Bolt) Commit(ctx context.Context, base uint64, change Change) error {
-	return b.db.Update(func(tx *bbolt.Tx) error {
-		meta, tenants, keys := tx.Bucket([]byte(metaBucket)), tx.Bucket([]byte(tenantsBucket)), tx.Bucket([]byte(keysBucket))
+func (b *Bolt) Commit(ctx context.Context, base uint64, change Change) (uint64, error) {
+	edits, err := change.Edits()
+	if err != nil {
+		return 0, err
+	}
+	return base + 1, b.db.Update(func(tx *bbolt.Tx) error {
+		meta := tx.Bucket([]byte(metaBucket))
 		if meta.Sequence() != base {
 			return ErrConflict
 		}
 		errs := []error{ctx.Err(), meta.SetSequence(base + 1)}
-		for _, name := range change.DeleteTenants {
-			errs = append(errs, tenants.Delete([]byte(name)))
+		for _, edit := range edits {
+			if bucket := tx.Bucket([]byte(edit.Kind)); edit.Data == nil {
+				errs = append(errs, bucket.Delete([]byte(edit.Name)))
+			} else {
+				errs = append(errs, bucket.Put([]byte(edit.Name), edit.Data))
+			}
 		}
 		for _, id := range change.DeleteKeys {
-			errs = append(errs, keys.Delete([]byte(id)))
-		}
-		for _, tenant := range change.PutTenants {
-			errs = append(errs, put(tenants, tenant.Name, tenant))
-		}
-		for _, key := range change.PutKeys {
-			key.Key.Key = ""
-			errs = append(errs, put(keys, key.ID, key))
+			errs = append(errs, tx.Bucket([]byte(usedBucket)).Delete([]byte(id)))
 		}
 		return errors.Join(errs...)
 	})
 }
 
-// Close implements Store.
-func (b *Bolt) Close() error { return b.db.Close() }
-
-func put(bucket *bbolt.Bucket, name string, record any) error {
-	data, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
-	return bucket.Put([]byte(name), data)
-}
-
-func readAll[T any](tx *bbolt.Tx, bucket string, into *[]T) error {
-	return tx.Bucket([]byte(bucket)).ForEach(func(name, data []byte) error {
-		var record T
-		if err := json.Unmarshal(data, &record); err != nil {
-			return fmt.Errorf("the record %q of %s is damaged: %w", name, bucket, err)
+// Touch implements Store.
+func (b *Bolt) Touch(ctx context.Context, used map[string]time.Time) error {
+	return b.db.Update(func(tx *bbolt.Tx) error {
+		errs := []error{ctx.Err()}
+		for id, at := range used {
+			if at.Unix() > usedAt(tx, id) && tx.Bucket([]byte(kindKeys)).Get([]byte(id)) != nil {
+				errs = append(errs, tx.Bucket([]byte(usedBucket)).Put([]byte(id), strconv.AppendInt(nil, at.Unix(), 10)))
+			}
 		}
-		*into = append(*into, record)
-		return nil
+		return errors.Join(errs...)
 	})
 }
+
+// LastUse implements Store.
+func (b *Bolt) LastUse(ctx context.Context, ids []string) (map[string]time.Time, error) {
+	used := map[string]time.Time{}
+	return used, b.db.View(func(tx *bbolt.Tx) error {
+		for _, id := range ids {
+			if at := usedAt(tx, id); at != 0 {
+				used[id] = time.Unix(at, 0).UTC()
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// usedAt is zero for a key that was never used.
+func usedAt(tx *bbolt.Tx, id string) int64 {
+	at, _ := strconv.ParseInt(string(tx.Bucket([]byte(usedBucket)).Get([]byte(id))), 10, 64)
+	return at
+}
+
+// Close implements Store.
+func (b *Bolt) Close() error { return b.db.Close() }

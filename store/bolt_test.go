@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -74,11 +75,35 @@ func TestASecondServerIsTurnedAway(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
-	path := edited(t, "meta", "format", "2")
+	path := edited(t, "meta", "format", strconv.Itoa(store.Format+1))
 	before, _ := os.ReadFile(path)
 	refused(t, path, "upgrade Rung")
 	if after, _ := os.ReadFile(path); !bytes.Equal(before, after) {
 		t.Error("the file changed")
+	}
+}
+
+func TestTheFirstFormatIsUpgraded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rung.db")
+	db, err := bbolt.Open(path, 0o600, nil)
+	if err == nil {
+		err = errors.Join(db.Update(func(tx *bbolt.Tx) error {
+			meta, _ := tx.CreateBucket([]byte("meta"))
+			tenants, _ := tx.CreateBucket([]byte("tenants"))
+			_, err := tx.CreateBucket([]byte("keys"))
+			return errors.Join(err, meta.Put([]byte("format"), []byte("1")), tenants.Put([]byte("a"), []byte(`{"name":"a"}`)))
+		}), db.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := store.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if state, err := s.Load(t.Context()); err != nil || len(state.Tenants) != 1 || state.Tenants[0].Name != "a" {
+		t.Errorf("got %+v, %v", state, err)
 	}
 }
 

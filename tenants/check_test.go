@@ -41,11 +41,13 @@ func TestTenantsAreValidated(t *testing.T) {
 		`{"name": "a\n"}`:                  "name:",
 		`{"name": "taken"}`:                "name: the tenant \"taken\" already exists",
 		`{"name": "a", "tenancy": "both"}`: "tenancy:",
-		`{"name": "a", "quotas": {"sessions": 1}}`:                          "quotas: this version doesn't support",
-		`{"name": "a", "limits": {"memory_mb": -1}}`:                        "limits.memory_mb: -1 is negative",
-		`{"name": "a", "limits": {"timeout_ms": 9223372036854775807}}`:      "limits.timeout_ms:",
-		`{"name": "a", "egress": {"allow": ["a.com", "https://b.com"]}}`:    "egress.allow[1]:",
-		`{"name": "a", "egress": {"allow_private": ["db.internal:70000"]}}`: "egress.allow_private[0]:",
+		`{"name": "a", "quotas": {"sessions": -1}}`:                                          "quotas.sessions",
+		`{"name": "a", "quotas": {"cpu_seconds_per_day": 1000000001}}`:                       "quotas.cpu_seconds_per_day",
+		`{"name": "q", "quotas": {"requests_per_minute": 1, "concurrent_runs": 1000000000}}`: "",
+		`{"name": "a", "limits": {"memory_mb": -1}}`:                                         "limits.memory_mb: -1 is negative",
+		`{"name": "a", "limits": {"timeout_ms": 9223372036854775807}}`:                       "limits.timeout_ms:",
+		`{"name": "a", "egress": {"allow": ["a.com", "https://b.com"]}}`:                     "egress.allow[1]:",
+		`{"name": "a", "egress": {"allow_private": ["db.internal:70000"]}}`:                  "egress.allow_private[0]:",
 	})
 }
 

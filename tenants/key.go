@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"slices"
 	"time"
 
@@ -17,6 +16,11 @@ import (
 // DefaultTenant names the tenant that Bootstrap makes.
 const DefaultTenant = "default"
 
+const (
+	secretPrefix = "rung_"
+	secretBytes  = 24
+)
+
 // CreateKey makes a key. Only the returned Key holds its secret.
 func (r *Registry) CreateKey(ctx context.Context, tenant string, req api.KeyRequest) (api.Key, error) {
 	var key api.Key
@@ -26,7 +30,7 @@ func (r *Registry) CreateKey(ctx context.Context, tenant string, req api.KeyRequ
 			return store.Change{}, err
 		}
 		key = newKey(owner.Name, req)
-		return store.Change{PutKeys: []store.Key{hashed(key)}}, nil
+		return store.Change{Put: store.Records{Keys: []store.Key{hashed(key)}}}, nil
 	})
 	if err != nil {
 		return api.Key{}, err
@@ -35,43 +39,62 @@ func (r *Registry) CreateKey(ctx context.Context, tenant string, req api.KeyRequ
 }
 
 // Keys lists a tenant's keys, oldest first, expired ones too.
-func (r *Registry) Keys(_ context.Context, tenant string) ([]api.Key, error) {
+func (r *Registry) Keys(ctx context.Context, tenant string) ([]api.Key, error) {
+	r.freshen(ctx)
 	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.keysLocked(tenant)
+	keys, err := r.keysLocked(tenant)
+	r.mu.RUnlock()
+	r.addLastUse(ctx, keys)
+	return keys, err
 }
 
-// RevokeKey deletes a key. Once it returns the key is refused, and its runs are being cancelled.
+// RevokeKey deletes a key. Once it returns this node refuses the key, and its runs are being cancelled.
 func (r *Registry) RevokeKey(ctx context.Context, id string) error {
-	return r.write(ctx, func() (store.Change, error) {
-		if r.keys[id] == nil {
-			// The id isn't repeated, since it may be a secret sent by mistake.
-			return store.Change{}, api.Errorf(api.CodeNotFound, "no key has this id; an id starts with key_, and `rung key list` shows them")
-		}
-		return store.Change{DeleteKeys: []string{id}}, nil
+	return r.write(ctx, func() (change store.Change, _ error) {
+		key, err := r.keyLocked(id)
+		addRevocation(&change, key)
+		return change, err
 	})
+}
+
+func addRevocation(change *store.Change, key store.Key) {
+	change.DeleteKeys = append(change.DeleteKeys, key.ID)
+	change.Put.Tombstones = append(change.Put.Tombstones, store.Tombstone{Name: keyTombstone(key.Hash), At: now()})
 }
 
 // Bootstrap makes DefaultTenant and its key, if the store was never written.
 // keep must save the secret: it is called first, so that a crash can't leave a
-// key that nobody holds.
+// key that nobody holds. If another node then comes first, it is called again with "".
 func (r *Registry) Bootstrap(ctx context.Context, keep func(secret string) error) error {
-	errNotFirst := errors.New("not the first start")
-	err := r.write(ctx, func() (store.Change, error) {
+	kept := false
+	return r.write(ctx, func() (change store.Change, err error) {
 		if r.revision != 0 {
-			return store.Change{}, errNotFirst
+			if kept {
+				err = keep("")
+			}
+			return change, err
 		}
-		tenant := newTenant(DefaultTenant)
-		tenant.Tenancy = api.TenancySingle
-		key := newKey(tenant.Name, api.KeyRequest{
+		key := newKey(DefaultTenant, api.KeyRequest{
 			Scopes: []string{api.ScopeNetwork, api.ScopePrivate, api.ScopePackages, api.ScopeSecretPrefix + "*"},
 		})
-		return store.Change{PutTenants: []api.Tenant{tenant}, PutKeys: []store.Key{hashed(key)}}, keep(key.Key)
+		change.Put = store.Records{Tenants: []store.Tenant{{Tenant: defaultTenant(now())}}, Keys: []store.Key{hashed(key)}}
+		kept = true
+		return change, keep(key.Key)
 	})
-	if errors.Is(err, errNotFirst) {
-		return nil
+}
+
+func defaultTenant(created time.Time) api.Tenant {
+	tenant := newTenant(DefaultTenant)
+	tenant.Tenancy, tenant.CreatedAt = api.TenancySingle, created
+	return tenant
+}
+
+func (r *Registry) keyLocked(id string) (store.Key, error) {
+	if live := r.keys[id]; live != nil {
+		return live.Key, nil
 	}
-	return err
+	// The id isn't repeated, since it may be a secret sent by mistake.
+	return store.Key{}, api.Errorf(api.CodeNotFound, "no key has this id; an id starts with key_, and `rung key list` shows them")
 }
 
 func (r *Registry) keysLocked(tenant string) ([]api.Key, error) {
@@ -80,23 +103,32 @@ func (r *Registry) keysLocked(tenant string) ([]api.Key, error) {
 	}
 	keys := []api.Key{}
 	for _, live := range r.keys {
-		if live.key.Tenant == tenant {
-			keys = append(keys, live.key)
+		if live.Tenant == tenant {
+			keys = append(keys, live.described())
 		}
 	}
 	slices.SortFunc(keys, func(a, b api.Key) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
 	return keys, nil
 }
 
-func checkKey(req api.KeyRequest, ceilings api.Limits) error {
-	switch at := req.ExpiresAt.UTC(); {
+func expired(key api.Key, at time.Time) bool {
+	return !key.ExpiresAt.IsZero() && !at.Before(key.ExpiresAt)
+}
+
+func checkExpiry(at time.Time) error {
+	switch at = at.UTC(); {
 	case at.IsZero():
 	case !at.After(now()):
 		return invalid("expires_at", "%s has passed; give a later time, or none", at.Format(time.RFC3339))
 	case at.Year() > 9999:
 		return invalid("expires_at", "is after the year 9999; leave it out for a key that never expires")
 	}
+	return nil
+}
+
+func checkKey(req api.KeyRequest, ceilings api.Limits) error {
 	return cmp.Or(
+		checkExpiry(req.ExpiresAt),
 		CheckRisk("", api.Risk{Author: req.Author, Reach: req.Reach}),
 		checkList("scopes", req.Scopes, checkScope),
 		CheckOptions("defaults.", req.Defaults, ceilings),
@@ -110,7 +142,7 @@ func newKey(tenant string, req api.KeyRequest) api.Key {
 		defaults.Network = &api.Network{Allow: append([]string{}, defaults.Network.Allow...)}
 	}
 	return api.Key{
-		ID: "key_" + randomHex(10), Key: "rung_" + randomHex(24), Tenant: tenant,
+		ID: "key_" + randomHex(10), Key: secretPrefix + randomHex(secretBytes), Tenant: tenant,
 		Author: cmp.Or(req.Author, api.AuthorModel), Reach: cmp.Or(req.Reach, api.ReachNone),
 		Scopes: append([]string{}, req.Scopes...), Defaults: defaults,
 		ExpiresAt: req.ExpiresAt.UTC(), CreatedAt: now(),

@@ -11,6 +11,8 @@ const (
 	minMemoryMB = 16
 	// minCPUs is the smallest quota that a cgroup accepts.
 	minCPUs = 0.01
+	// highestQuota, as seconds, still fits in a time.Duration.
+	highestQuota = 1_000_000_000
 )
 
 // highestCeilings keep the arithmetic on limits far from overflow.
@@ -65,4 +67,17 @@ func checkLimit[T int64 | float64](prefix, name string, value, least, most T, bo
 		return invalid(field, "%v is negative; give at least %v, or leave it out", value, least)
 	}
 	return invalid(field, "%v is too small to work; give at least %v, or leave it out", value, least)
+}
+
+func checkQuotas(q api.Quotas) error {
+	check := func(name string, value int64) error {
+		if value < 0 || value > highestQuota {
+			return invalid("quotas."+name, "%d is out of range; give 1 to %d, or leave it out for no limit", value, highestQuota)
+		}
+		return nil
+	}
+	return cmp.Or(
+		check("requests_per_minute", q.RequestsPerMinute), check("concurrent_runs", q.ConcurrentRuns),
+		check("sessions", q.Sessions), check("cpu_seconds_per_day", q.CPUSecondsPerDay),
+	)
 }

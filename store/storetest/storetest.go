@@ -28,6 +28,7 @@ func Conform(t *testing.T, backend Backend) {
 		"a change replaces and deletes": replacesAndDeletes,
 		"a refused commit does nothing": refusesWhole,
 		"one writer wins each revision": admitsOneWriter,
+		"last use only moves forwards":  keepsLastUse,
 		"a closed store gives an error": failsWhenClosed,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,7 +67,7 @@ func (s *subject) holds(want store.State) {
 	got, err := s.Load(s.t.Context())
 	s.must(err)
 	// Sorted also makes an empty list nil.
-	got.Tenants = slices.SortedFunc(slices.Values(got.Tenants), func(a, b api.Tenant) int { return cmp.Compare(a.Name, b.Name) })
+	got.Tenants = slices.SortedFunc(slices.Values(got.Tenants), func(a, b store.Tenant) int { return cmp.Compare(a.Name, b.Name) })
 	got.Keys = slices.SortedFunc(slices.Values(got.Keys), func(a, b store.Key) int { return cmp.Compare(a.ID, b.ID) })
 	if !reflect.DeepEqual(*got, want) {
 		s.t.Fatalf("the store holds\n%+v, want\n%+v", *got, want)
@@ -75,11 +76,30 @@ func (s *subject) holds(want store.State) {
 
 var made = time.Date(2026, 1, 2, 3, 4, 5, 678901234, time.UTC)
 
-func tenant(name string) api.Tenant {
-	return api.Tenant{
-		Name: name, Tenancy: api.TenancyMulti, Wasm: true, Limits: api.DefaultCeilings(), CreatedAt: made,
-		Egress: api.Egress{Allow: []string{"*.example.com"}, AllowPrivate: []string{"db.internal:5432"}},
+// commit returns the new revision.
+func (s *subject) commit(base uint64, change store.Change) uint64 {
+	s.t.Helper()
+	revision, err := s.Commit(s.t.Context(), base, change)
+	s.must(err)
+	if revision == base || revision == 0 {
+		s.t.Fatalf("a commit on revision %d made revision %d", base, revision)
 	}
+	return revision
+}
+
+func tenant(name string) store.Tenant {
+	return store.Tenant{Changed: made.Add(time.Minute), Tenant: api.Tenant{
+		Name: name, Tenancy: api.TenancyMulti, Wasm: true, Limits: api.DefaultCeilings(), CreatedAt: made,
+		Quotas: api.Quotas{RequestsPerMinute: 60},
+		Egress: api.Egress{Allow: []string{"*.example.com"}, AllowPrivate: []string{"db.internal:5432"}},
+	}}
+}
+
+func keys(ids ...string) (records store.Records) {
+	for _, id := range ids {
+		records.Keys = append(records.Keys, key(id))
+	}
+	return records
 }
 
 func key(id string) store.Key {
@@ -96,50 +116,68 @@ func startsEmpty(s *subject) {
 }
 
 func keepsRecords(s *subject) {
-	withSecret, tenants := key("1"), []api.Tenant{tenant("a"), tenant("b")}
-	withSecret.Key.Key = "a secret"
-	s.must(s.Commit(s.t.Context(), 0, store.Change{PutTenants: tenants, PutKeys: []store.Key{withSecret}}))
+	records := keys("1")
+	records.Tenants = []store.Tenant{tenant("a"), tenant("b")}
+	records.Settings = &store.Settings{Settings: api.Settings{Zoning: true}, Changed: made}
+	records.Tombstones = []store.Tombstone{{Name: "tenant:c", At: made}}
+	records.Keys[0].Key.Key = "a secret"
+	revision := s.commit(0, store.Change{Put: records})
 	s.reopen()
-	s.holds(store.State{Revision: 1, Tenants: tenants, Keys: []store.Key{key("1")}})
+	records.Keys[0] = key("1")
+	s.holds(store.State{Revision: revision, Records: records})
 }
 
 func replacesAndDeletes(s *subject) {
-	s.must(s.Commit(s.t.Context(), 0, store.Change{
-		PutTenants: []api.Tenant{tenant("a"), tenant("b"), tenant("c")}, PutKeys: []store.Key{key("1"), key("2")},
-	}))
-	bare := []api.Tenant{{Name: "a"}, {Name: "c"}}
-	s.must(s.Commit(s.t.Context(), 1, store.Change{
-		DeleteTenants: []string{"b", "c", "absent"}, DeleteKeys: []string{"1", "absent"}, PutTenants: bare,
-	}))
-	s.holds(store.State{Revision: 2, Tenants: bare, Keys: []store.Key{key("2")}})
-	s.must(s.Commit(s.t.Context(), 2, store.Change{DeleteTenants: []string{"a", "c"}, DeleteKeys: []string{"2"}}))
+	records := keys("1", "2")
+	records.Tenants = []store.Tenant{tenant("a"), tenant("b"), tenant("c")}
+	revision := s.commit(0, store.Change{Put: records})
+	bare := store.Records{Tenants: []store.Tenant{{Tenant: api.Tenant{Name: "a"}}, {Tenant: api.Tenant{Name: "c"}}}}
+	revision = s.commit(revision, store.Change{
+		DeleteTenants: []string{"b", "c", "absent"}, DeleteKeys: []string{"1", "absent"}, Put: bare,
+	})
+	bare.Keys = keys("2").Keys
+	s.holds(store.State{Revision: revision, Records: bare})
+	revision = s.commit(revision, store.Change{DeleteTenants: []string{"a", "c"}, DeleteKeys: []string{"2"}})
 	s.reopen()
-	s.holds(store.State{Revision: 3})
+	s.holds(store.State{Revision: revision})
+}
+
+func keepsLastUse(s *subject) {
+	revision := s.commit(0, store.Change{Put: keys("1", "2", "3", "4")})
+	first := made.Truncate(time.Second)
+	later := first.Add(time.Hour)
+	s.must(s.Touch(s.t.Context(), map[string]time.Time{"1": later, "2": first, "3": first, "absent": first}))
+	s.must(s.Touch(s.t.Context(), map[string]time.Time{"1": first, "2": later}))
+	s.commit(revision, store.Change{DeleteKeys: []string{"3"}})
+	s.reopen()
+	got, err := s.LastUse(s.t.Context(), []string{"1", "2", "3", "4", "absent"})
+	if s.must(err); !reflect.DeepEqual(got, map[string]time.Time{"1": later, "2": later}) {
+		s.t.Errorf("got %v", got)
+	}
 }
 
 func refusesWhole(s *subject) {
-	keys := []store.Key{key("1")}
-	s.must(s.Commit(s.t.Context(), 0, store.Change{PutKeys: keys}))
-	change := store.Change{DeleteKeys: []string{"1"}, PutTenants: []api.Tenant{tenant("a")}}
-	for _, base := range []uint64{0, 2} {
-		if err := s.Commit(s.t.Context(), base, change); !errors.Is(err, store.ErrConflict) {
+	revision := s.commit(0, store.Change{Put: keys("1")})
+	change := store.Change{DeleteKeys: []string{"1"}, Put: keys("2")}
+	for _, base := range []uint64{0, revision + 1} {
+		if _, err := s.Commit(s.t.Context(), base, change); !errors.Is(err, store.ErrConflict) {
 			s.t.Errorf("a commit on revision %d gave %v", base, err)
 		}
 	}
 	ended, cancel := context.WithCancel(s.t.Context())
 	cancel()
-	if err := s.Commit(ended, 1, change); !errors.Is(err, context.Canceled) {
+	if _, err := s.Commit(ended, revision, change); !errors.Is(err, context.Canceled) {
 		s.t.Errorf("a cancelled commit gave %v", err)
 	}
-	s.holds(store.State{Revision: 1, Keys: keys})
+	s.holds(store.State{Revision: revision, Records: keys("1")})
 }
 
 func admitsOneWriter(s *subject) {
-	errs := make([]error, 8)
+	errs, revisions := make([]error, 8), make([]uint64, 8)
 	var writers sync.WaitGroup
 	for i := range errs {
 		writers.Go(func() {
-			errs[i] = s.Commit(s.t.Context(), 0, store.Change{PutKeys: []store.Key{key(strconv.Itoa(i))}})
+			revisions[i], errs[i] = s.Commit(s.t.Context(), 0, store.Change{Put: keys(strconv.Itoa(i))})
 		})
 	}
 	writers.Wait()
@@ -149,7 +187,7 @@ func admitsOneWriter(s *subject) {
 			s.t.Errorf("writer %d got %v, though %d won", i, err, winner)
 		}
 	}
-	s.holds(store.State{Revision: 1, Keys: []store.Key{key(strconv.Itoa(winner))}})
+	s.holds(store.State{Revision: revisions[winner], Records: keys(strconv.Itoa(winner))})
 }
 
 func failsWhenClosed(s *subject) {
@@ -157,7 +195,7 @@ func failsWhenClosed(s *subject) {
 	if _, err := s.Load(s.t.Context()); err == nil {
 		s.t.Error("Load succeeded")
 	}
-	if err := s.Commit(s.t.Context(), 0, store.Change{}); err == nil || errors.Is(err, store.ErrConflict) {
+	if _, err := s.Commit(s.t.Context(), 0, store.Change{}); err == nil || errors.Is(err, store.ErrConflict) {
 		s.t.Errorf("Commit gave %v", err)
 	}
 }
