@@ -15,7 +15,7 @@ var (
 
 	plainNeeds = []string{
 		"the network", "secrets", "packages installed", "a session", "time zones", "64-bit hashes", "a 64-bit word",
-		"a 64-bit address space", "a deeper stack", "more than 2 GiB of memory", "the language " + api.Bash,
+		"a 64-bit address space", "a deeper stack", "more open files", "more than 2 GiB of memory", "the language " + api.Bash,
 	}
 	plainModules = strings.Fields(`
 		numpy pandas matplotlib scipy sklearn sympy seaborn statsmodels PIL openpyxl requests yaml torch

@@ -61,7 +61,9 @@ func (t *Trail) Query(ctx context.Context, q api.AuditQuery) (api.AuditPage, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
-	_ = t.flush(ctx) // A ledger that can't be written may still be read.
+	if !t.failing.Load() {
+		_ = t.flush(ctx) // A ledger that can't be written may still be read.
+	}
 	var logs []*reader
 	for _, spool := range t.spools {
 		if q.Kind == "" || q.Kind == spool.kind {
@@ -73,7 +75,7 @@ func (t *Trail) Query(ctx context.Context, q api.AuditQuery) (api.AuditPage, err
 		if err != nil {
 			t.o.Log.Warn("the audit trail can't be read", "error", err)
 			return api.AuditPage{}, &api.Error{Code: api.CodeOverloaded, RetryAfter: flushEvery,
-				Message: "the audit trail can't be read just now, as its store doesn't answer; the server's log has the cause"}
+				Message: "the audit trail can't be read just now, as its store doesn't answer; try again, or see the server's log for the cause"}
 		}
 		// No record yet unread is newer than this.
 		unread := timeOfKey(batch.Key)

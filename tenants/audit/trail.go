@@ -54,6 +54,7 @@ type Trail struct {
 	o       Options
 	spools  [2]*spool
 	dropped atomic.Int64
+	failing atomic.Bool
 	// writing is held, by sending, while batches go to the ledger.
 	writing chan struct{}
 	stop    context.CancelFunc
@@ -126,7 +127,6 @@ func (t *Trail) tend(ctx context.Context) {
 	defer ticker.Stop()
 	var trimmed time.Time
 	var logged int64
-	failing := false
 	for {
 		select {
 		case <-ctx.Done():
@@ -137,10 +137,11 @@ func (t *Trail) tend(ctx context.Context) {
 			logged = dropped
 		}
 		err := t.flush(ctx)
-		if err == nil && time.Since(trimmed) >= trimEvery {
-			trimmed, err = time.Now(), t.trim(ctx)
+		// A ledger that is full takes no writes until it is trimmed.
+		if time.Since(trimmed) >= trimEvery {
+			trimmed, err = time.Now(), errors.Join(err, t.trim(ctx))
 		}
-		switch {
+		switch failing := t.failing.Swap(err != nil); {
 		case ctx.Err() != nil:
 			return
 		case err != nil && !failing:
@@ -148,7 +149,6 @@ func (t *Trail) tend(ctx context.Context) {
 		case err == nil && failing:
 			t.o.Log.Info("the audit trail is being written again")
 		}
-		failing = err != nil
 	}
 }
 

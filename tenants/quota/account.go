@@ -83,7 +83,9 @@ func (c *counter) claim(limit int64, wall time.Time, spare bool) ledger.Claim {
 	} else {
 		c.peak = 0
 	}
-	c.Held, c.claimed = min(c.Held, want), true
+	if c.claimed = true; want < c.Held {
+		c.Held, c.full = want, time.Time{}
+	}
 	// A dead node may have admitted all of its slice of requests. Of CPU, a day is too long to go without one.
 	keep := [kinds]int64{requests: want, cpu: c.used}[c.kind]
 	return ledger.Claim{Counter: c.name(), Limit: limit, Used: c.used, Need: need, Want: want, Keep: keep, Life: max(c.left(wall), 0) + skew}

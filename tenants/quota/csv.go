@@ -10,10 +10,10 @@ import (
 	"github.com/rung/rung/api"
 )
 
-// WriteCSV writes rows under a header that names the columns as JSON does.
-func WriteCSV(w io.Writer, rows []api.UsageRow) error {
+// WriteCSV writes a report's rows under a header that names the columns as JSON does.
+func WriteCSV(w io.Writer, report api.UsageReport) error {
 	lines := [][]string{{"day", "tenant", "tier", "runs", "climbs", "cpu_seconds", "run_seconds"}}
-	for _, row := range rows {
+	for _, row := range report.Rows {
 		lines = append(lines, []string{
 			inert(row.Day), inert(row.Tenant), inert(string(row.Tier)),
 			strconv.FormatInt(row.Runs, 10), strconv.FormatInt(row.Climbs, 10),

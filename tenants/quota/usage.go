@@ -17,6 +17,8 @@ const (
 	queryTimeout = 10 * time.Second
 )
 
+var errUnreadable = api.Errorf(api.CodeOverloaded, "usage can't be read just now, as its store doesn't answer; try again, or see the server's log for the cause")
+
 type cell struct {
 	day    int64
 	tenant string
@@ -113,14 +115,16 @@ func (m *Meter) Usage(ctx context.Context, q api.UsageQuery) (api.UsageReport, e
 	if err != nil {
 		return api.UsageReport{}, err
 	}
+	if m.local.Load() {
+		return api.UsageReport{}, errUnreadable
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	_ = m.flushUsage(ctx) // A ledger that can't be written may still be read.
 	rows, err := m.ledger.Usage(ctx, days, q.Tenant)
 	if err != nil {
 		m.o.Log.Warn("usage can't be read", "error", err)
-		return api.UsageReport{}, &api.Error{Code: api.CodeOverloaded, RetryAfter: time.Second,
-			Message: "usage can't be read just now, as its store doesn't answer; the server's log has the cause"}
+		return api.UsageReport{}, errUnreadable
 	}
 	report := api.UsageReport{From: days[0], To: days[len(days)-1], Rows: make([]api.UsageRow, len(rows))}
 	for i, row := range rows {
