@@ -15,4 +15,5 @@ module.exports = [
       "prefer-const": "error",
     },
   },
+  { files: ["gateway/dashboard/web/*.js"], languageOptions: { sourceType: "module" } },
 ];

@@ -12,7 +12,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 )
 
-//go:embed web/*.html web/*.css web/*.js web/*.svg
+//go:embed web/*.html web/*.css web/*.js web/*.svg web/example-*
 var web embed.FS
 
 const (
@@ -27,6 +27,7 @@ const (
 var contentTypes = map[string]string{
 	".html": fiber.MIMETextHTMLCharsetUTF8, ".js": fiber.MIMETextJavaScriptCharsetUTF8,
 	".css": "text/css; charset=utf-8", ".svg": "image/svg+xml",
+	".py": fiber.MIMETextPlainCharsetUTF8, ".sh": fiber.MIMETextPlainCharsetUTF8,
 }
 
 type file struct {
