@@ -9,11 +9,6 @@ import (
 	"github.com/rung/rung/api"
 )
 
-// Capacity reports each node's rungs.
-func (c *Client) Capacity(ctx context.Context) (*api.Capacity, error) {
-	return call[api.Capacity](ctx, c, http.MethodGet, "/capacity", nil)
-}
-
 // CreateTenant makes a tenant with no keys.
 func (c *Client) CreateTenant(ctx context.Context, request api.TenantRequest) (*api.Tenant, error) {
 	return call[api.Tenant](ctx, c, http.MethodPost, "/admin/tenants", request)
@@ -80,6 +75,35 @@ func (c *Client) RevokeKey(ctx context.Context, id string) error {
 		return err
 	}
 	return c.do(ctx, http.MethodDelete, path, nil, nil)
+}
+
+// RotateKey replaces a key, given its id, with one that has the same rights. No later reply holds its secret.
+func (c *Client) RotateKey(ctx context.Context, id string, request api.RotateRequest) (*api.Key, error) {
+	path, err := member("/admin/keys/", id)
+	if err != nil {
+		return nil, err
+	}
+	return call[api.Key](ctx, c, http.MethodPost, path+"/rotate", request)
+}
+
+// Settings returns what holds for every node.
+func (c *Client) Settings(ctx context.Context) (*api.Settings, error) {
+	return call[api.Settings](ctx, c, http.MethodGet, "/admin/settings", nil)
+}
+
+// PatchSettings changes the fields that the request sets.
+func (c *Client) PatchSettings(ctx context.Context, request api.SettingsRequest) (*api.Settings, error) {
+	return call[api.Settings](ctx, c, http.MethodPatch, "/admin/settings", request)
+}
+
+// Export returns the tenants, their keys' hashes and the settings.
+func (c *Client) Export(ctx context.Context) (*api.Export, error) {
+	return call[api.Export](ctx, c, http.MethodGet, "/admin/export", nil)
+}
+
+// Import adds an export to the server's store.
+func (c *Client) Import(ctx context.Context, export api.Export) (*api.ImportResult, error) {
+	return call[api.ImportResult](ctx, c, http.MethodPost, "/admin/import", export)
 }
 
 // member is the path of one object. It refuses the names that a proxy or a

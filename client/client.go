@@ -110,7 +110,9 @@ func (c *Client) do(ctx context.Context, method, path string, body, reply any, o
 		return refusal(response)
 	}
 	data, err := io.ReadAll(response.Body)
-	if err == nil && reply != nil {
+	if raw, ok := reply.(*[]byte); ok {
+		*raw = data
+	} else if err == nil && reply != nil {
 		err = json.Unmarshal(data, reply)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
+	"slices"
 
 	"github.com/gofiber/fiber/v2"
 
@@ -25,10 +26,15 @@ func presentedKey(ctx *fiber.Ctx) (string, error) {
 	return string(key), nil
 }
 
-// isAdmin compares digests, so that its time shows neither the key's bytes nor its length.
-func (s *Server) isAdmin(key string) bool {
-	digest := sha256.Sum256([]byte(key))
-	return subtle.ConstantTimeCompare(digest[:], s.adminDigest[:]) == 1
+// digest stands for a key of the server's own.
+type digest [sha256.Size]byte
+
+func digestOf(key string) digest { return sha256.Sum256([]byte(key)) }
+
+// matches takes a time that shows neither the key's bytes nor its length.
+func (d digest) matches(key string) bool {
+	other := digestOf(key)
+	return subtle.ConstantTimeCompare(d[:], other[:]) == 1
 }
 
 func admitAnyone(*fiber.Ctx) error { return nil }
@@ -43,25 +49,52 @@ func (s *Server) admitTenant(ctx *fiber.Ctx) error {
 		return err
 	}
 	caller, err := s.tenants.Authenticate(key)
-	switch {
-	case err == nil:
+	if err == nil {
 		c.caller = caller
-	case s.isAdmin(key):
+		return nil
+	}
+	// This hint confirms a guess too. It has a throttle of its own, so that a
+	// tenant's stale key never counts against the admin.
+	if right := s.adminKey.matches(key); s.hints.try(c.RemoteAddr(), right) == 0 && right {
 		return api.Errorf(api.CodeUnauthorized, "the admin key can't run code; use a tenant's key, from POST /admin/tenants/{name}/keys")
 	}
 	return err
 }
 
-func (s *Server) admitAdmin(ctx *fiber.Ctx) error {
-	if !connOf(ctx.Context()).admitted {
+func (s *Server) admitAdmin(ctx *fiber.Ctx) error { return s.admitOneOf(ctx, s.adminKey) }
+
+func (s *Server) admitScraper(ctx *fiber.Ctx) error {
+	return s.admitOneOf(ctx, s.adminKey, s.metricsKey)
+}
+
+func (s *Server) admitOneOf(ctx *fiber.Ctx, keys ...digest) error {
+	c := connOf(ctx.Context())
+	if !c.admitted {
 		return errShuttingDown
 	}
 	key, err := presentedKey(ctx)
-	if err != nil || s.isAdmin(key) {
+	if err != nil {
 		return err
 	}
-	if _, err := s.tenants.Authenticate(key); err == nil {
-		return api.Errorf(api.CodeForbidden, "a tenant's key can't use this route; send the admin key (RUNG_ADMIN_KEY)")
+	// A session is no guess, so no guesser can shut an open dashboard.
+	if c.admin = s.dashboard.Accepts(key); c.admin {
+		return nil
 	}
-	return api.Errorf(api.CodeUnauthorized, "that is not the admin key; send the server's RUNG_ADMIN_KEY")
+	right := slices.ContainsFunc(keys, func(d digest) bool { return d.matches(key) })
+	if !right {
+		if caller, err := s.tenants.Authenticate(key); err == nil {
+			concerns(ctx, caller.Tenant.Name, caller.Key.ID)
+			return api.Errorf(api.CodeForbidden, "a tenant's key can't use this route; send the admin key (RUNG_ADMIN_KEY)")
+		}
+	}
+	if wait := s.guesses.try(c.RemoteAddr(), right); wait > 0 {
+		return &api.Error{
+			Code: api.CodeRateLimited, RetryAfter: wait,
+			Message: "too many wrong admin keys came from this address; stop whatever sends them, and try again shortly",
+		}
+	}
+	if c.admin = right; !right {
+		return api.Errorf(api.CodeUnauthorized, "that is not the admin key; send the server's RUNG_ADMIN_KEY")
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/rung/rung/api"
 	"github.com/rung/rung/tenants"
 )
 
@@ -53,6 +54,11 @@ type exchange struct {
 	bodyRead    bool
 	// caller is nil except on the routes that take a tenant's key.
 	caller *tenants.Caller
+	// admin is true once the key of a route behind the admin key has passed.
+	admin bool
+	// action and query are nil except on those routes.
+	action *api.AuditRecord
+	query  *query
 	// held is the request's part of the budget for bodies.
 	held int64
 }

@@ -42,7 +42,7 @@ func TestTheWatchOutlastsTheDeadlineOfTheHeaders(t *testing.T) {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer ln.Close()
 	client := must(net.Dial("tcp", ln.Addr().String()))
-	socket := must((&listener{ln, New(Options{})}).Accept())
+	socket := must((&listener{ln, assemble(t, 0, dispatch.Options{}).Server}).Accept())
 	defer socket.Close()
 
 	c := socket.(*conn)

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -18,17 +17,18 @@ import (
 )
 
 var statuses = map[api.Code]int{
-	api.CodeInvalidRequest:  fiber.StatusBadRequest,
-	api.CodeUnauthorized:    fiber.StatusUnauthorized,
-	api.CodeForbidden:       fiber.StatusForbidden,
-	api.CodeTierNotAllowed:  fiber.StatusForbidden,
-	api.CodeNotFound:        fiber.StatusNotFound,
-	api.CodeTooLarge:        fiber.StatusRequestEntityTooLarge,
-	api.CodeTierUnsuitable:  fiber.StatusUnprocessableEntity,
-	api.CodeRateLimited:     fiber.StatusTooManyRequests,
-	api.CodeQuotaExceeded:   fiber.StatusTooManyRequests,
-	api.CodeTierUnavailable: fiber.StatusServiceUnavailable,
-	api.CodeOverloaded:      fiber.StatusServiceUnavailable,
+	api.CodeInvalidRequest:   fiber.StatusBadRequest,
+	api.CodeUnauthorized:     fiber.StatusUnauthorized,
+	api.CodeForbidden:        fiber.StatusForbidden,
+	api.CodeTierNotAllowed:   fiber.StatusForbidden,
+	api.CodeNotFound:         fiber.StatusNotFound,
+	api.CodeTooLarge:         fiber.StatusRequestEntityTooLarge,
+	api.CodeTierUnsuitable:   fiber.StatusUnprocessableEntity,
+	api.CodeRateLimited:      fiber.StatusTooManyRequests,
+	api.CodeQuotaExceeded:    fiber.StatusTooManyRequests,
+	api.CodeTierUnavailable:  fiber.StatusServiceUnavailable,
+	api.CodeStoreUnavailable: fiber.StatusServiceUnavailable,
+	api.CodeOverloaded:       fiber.StatusServiceUnavailable,
 }
 
 var (
@@ -74,17 +74,21 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 		ctx.Response.Header.Set(fiber.HeaderWWWAuthenticate, "Bearer")
 	}
 	if refusal.RetryAfter > 0 || refusal.Code == api.CodeOverloaded || status == fiber.StatusTooManyRequests {
-		seconds := (cmp.Or(refusal.RetryAfter, time.Second) + time.Second - 1) / time.Second
-		ctx.Response.Header.Set(fiber.HeaderRetryAfter, strconv.FormatInt(int64(seconds), 10))
+		ctx.Response.Header.Set(fiber.HeaderRetryAfter, wholeSeconds(refusal.RetryAfter))
 	}
 	// Two strings always encode.
 	_ = send(ctx, status, api.ErrorReply{Error: refusal})
 }
 
+// wholeSeconds rounds a wait up, to at least one.
+func wholeSeconds(wait time.Duration) string {
+	return strconv.FormatInt(int64(max((wait+time.Second-1)/time.Second, 1)), 10)
+}
+
 // notYet holds the routes of the features that are still to come.
 var notYet = map[string]string{
 	"/run/batch": "batches are", "/sessions": "sessions are", "/admin/tenants/*/secrets": "secrets are",
-	"/dashboard": "the dashboard is", "/metrics": "metrics are", "/mcp": "MCP is", "/compat": "other systems' protocols are",
+	"/mcp": "MCP is", "/compat": "other systems' protocols are",
 }
 
 // routeFailed takes the errors of handlers, and Fiber's own two.

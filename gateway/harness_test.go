@@ -13,18 +13,23 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/gateway/metrics"
 	"github.com/rung/rung/store"
+	"github.com/rung/rung/store/ledger"
 	"github.com/rung/rung/tenants"
+	"github.com/rung/rung/tenants/audit"
+	"github.com/rung/rung/tenants/quota"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/tiers/tiertest"
 )
 
-const adminKey = "the-admin-key-of-these-tests"
+const adminKey, metricsKey = "the-admin-key-of-these-tests", "their-metrics-key"
 
 // rig is a Server over the real store and dispatcher, with the default tenant's key.
 type rig struct {
@@ -32,6 +37,10 @@ type rig struct {
 	t      testing.TB
 	key    string
 	logged lockedBuffer
+	// options made the Server.
+	options Options
+	// clock is the throttles', which only pass moves.
+	clock atomic.Int64
 
 	addr   string
 	client *http.Client
@@ -41,18 +50,28 @@ func assemble(t testing.TB, maxBody int64, options dispatch.Options) *rig {
 	t.Helper()
 	r := &rig{t: t}
 	db := must(store.Open(filepath.Join(t.TempDir(), "rung.db")))
-	t.Cleanup(func() { db.Close() })
-	registry := must(tenants.New(db))
+	books := must(ledger.OpenBolt(filepath.Join(t.TempDir(), "ledger.db")))
+	registry, recorder := must(tenants.New(db)), metrics.New(metrics.Options{Node: "here"})
+	options.Meter, options.Audit = quota.New(books, quota.Options{Patience: tiertest.Patience}), audit.New(books, audit.Options{Node: "here"})
+	options.Observe = recorder.Observe
+	for _, part := range []io.Closer{db, books, recorder, options.Meter, options.Audit} {
+		t.Cleanup(func() { part.Close() })
+	}
 	if err := registry.Bootstrap(t.Context(), func(key string) error { r.key = key; return nil }); err != nil {
 		t.Fatal(err)
 	}
 	options.Node, options.Log = "here", slog.New(slog.NewTextHandler(&r.logged, nil))
-	r.Server = New(Options{
-		Dispatcher: dispatch.New(options), Tenants: registry,
-		AdminKey: adminKey, Version: `1.2 "test"`, MaxBodyBytes: maxBody, Log: options.Log,
-	})
+	r.options = Options{
+		Dispatcher: dispatch.New(options), Tenants: registry, Meter: options.Meter, Audit: options.Audit, Metrics: recorder,
+		AdminKey: adminKey, MetricsKey: metricsKey, Version: `1.2 "test"`, MaxBodyBytes: maxBody, Log: options.Log,
+	}
+	r.Server = New(r.options)
+	r.guesses.now = func() time.Time { return time.Unix(0, r.clock.Load()) }
+	r.hints.now = r.guesses.now
 	return r
 }
+
+func (r *rig) pass(d time.Duration) { r.clock.Add(int64(d)) }
 
 // listen serves on loopback until the test ends.
 func (r *rig) listen() *rig { return r.listenOn(must(net.Listen("tcp", "127.0.0.1:0"))) }
@@ -129,12 +148,17 @@ func (r *rig) admin(route, body string) reply {
 	return r.call(adminKey, route, strings.NewReader(body))
 }
 
-func decoded[T any](got reply, status int) (v T) {
+func (got reply) is(status int) reply {
 	got.t.Helper()
 	if got.status != status {
 		got.t.Fatalf("got %d %.500s, want %d", got.status, got.body, status)
 	}
-	if err := json.Unmarshal(got.body, &v); err != nil {
+	return got
+}
+
+func decoded[T any](got reply, status int) (v T) {
+	got.t.Helper()
+	if err := json.Unmarshal(got.is(status).body, &v); err != nil {
 		got.t.Fatalf("%v in %.500s", err, got.body)
 	}
 	return v

@@ -51,7 +51,7 @@ func (got reply) conforms(request *http.Request) {
 	}
 	route, params, err := operations().FindRoute(request)
 	if err != nil {
-		if got.status < http.StatusBadRequest {
+		if got.status < http.StatusBadRequest && !pagesOwn(request.URL.Path) {
 			t.Errorf("%s %s works, but isn't described", request.Method, request.URL.Path)
 		}
 		return
@@ -63,6 +63,9 @@ func (got reply) conforms(request *http.Request) {
 		t.Errorf("%.1000v", err)
 	}
 }
+
+// pagesOwn routes serve only the dashboard, and are no part of the API.
+func pagesOwn(path string) bool { return strings.HasPrefix(path, "/dashboard/") }
 
 func TestTheDescriptionIsValidAndHasExactlyTheRoutes(t *testing.T) {
 	r, _ := serve(t, 0)
@@ -77,7 +80,7 @@ func TestTheDescriptionIsValidAndHasExactlyTheRoutes(t *testing.T) {
 		}
 	}
 	for _, route := range r.app.GetRoutes() {
-		if route.Method != http.MethodHead {
+		if route.Method != http.MethodHead && !pagesOwn(route.Path) {
 			real = append(real, route.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}"))
 		}
 	}
@@ -92,13 +95,14 @@ func TestEachRouteTakesTheKeyThatItsDescriptionSays(t *testing.T) {
 	for path, item := range description().Paths.Map() {
 		for method, operation := range item.Operations() {
 			route := method + " " + strings.NewReplacer("{name}", "default", "{id}", "key_0").Replace(path)
+			r.pass(time.Minute)
 			switch {
 			case operation.Security == nil:
 				r.call(adminKey, route, nil).refused(401, api.CodeUnauthorized, "admin key can't run code")
 			case len(*operation.Security) > 0:
 				r.call(r.key, route, nil).refused(403, api.CodeForbidden, "admin key")
 			default:
-				decoded[any](r.call("", route, nil), 200)
+				r.call("", route, nil).is(200)
 				continue
 			}
 			r.call("", route, nil).refused(401, api.CodeUnauthorized, "no key")
@@ -110,7 +114,8 @@ func TestEachRouteTakesTheKeyThatItsDescriptionSays(t *testing.T) {
 func TestTheSchemasHaveExactlyTheFieldsOfTheTypes(t *testing.T) {
 	for _, v := range []any{
 		api.RunRequest{}, api.RunReply{}, api.Explanation{}, api.TenantRequest{}, api.TenantList{},
-		api.KeyRequest{}, api.KeyList{}, api.Capacity{}, api.ErrorReply{},
+		api.KeyRequest{}, api.KeyList{}, api.Capacity{}, api.ErrorReply{}, api.RotateRequest{}, api.SettingsRequest{},
+		api.Export{}, api.ImportResult{}, api.AuditPage{}, api.UsageReport{}, api.QuotaReport{}, api.Stats{},
 	} {
 		typ := reflect.TypeOf(v)
 		matches(t, typ.Name(), typ, description().Components.Schemas[typ.Name()].Value)
@@ -121,6 +126,17 @@ func TestTheSchemasHaveExactlyTheFieldsOfTheTypes(t *testing.T) {
 			t.Errorf("the code %s isn't described", code)
 		}
 	}
+}
+
+func jsonFields(typ reflect.Type) (fields []reflect.StructField) {
+	for field := range typ.Fields() {
+		if field.Anonymous {
+			fields = append(fields, jsonFields(field.Type)...)
+		} else {
+			fields = append(fields, field)
+		}
+	}
+	return fields
 }
 
 func matches(t *testing.T, at string, typ reflect.Type, schema *openapi3.Schema) {
@@ -142,7 +158,7 @@ func matches(t *testing.T, at string, typ reflect.Type, schema *openapi3.Schema)
 		matches(t, at+".*", typ.Elem(), schema.AdditionalProperties.Schema.Value)
 	case reflect.Struct:
 		left := maps.Clone(schema.Properties)
-		for field := range typ.Fields() {
+		for _, field := range jsonFields(typ) {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if property := left[name]; property != nil {
 				matches(t, at+"."+name, field.Type, property.Value)

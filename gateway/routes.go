@@ -21,15 +21,26 @@ func (s *Server) addRoutes() {
 	s.app.Post("/run", s.guard(s.admitRun, s.run))
 	s.app.Post("/explain", s.guard(s.admitTenant, s.explain))
 
-	s.app.Post("/admin/tenants", s.guard(s.admitAdmin, s.createTenant))
-	s.app.Get("/admin/tenants", s.guard(s.admitAdmin, s.listTenants))
-	s.app.Get("/admin/tenants/:name", s.guard(s.admitAdmin, s.getTenant))
-	s.app.Patch("/admin/tenants/:name", s.guard(s.admitAdmin, s.patchTenant))
-	s.app.Delete("/admin/tenants/:name", s.guard(s.admitAdmin, s.deleteTenant))
-	s.app.Post("/admin/tenants/:name/keys", s.guard(s.admitAdmin, s.createKey))
-	s.app.Get("/admin/tenants/:name/keys", s.guard(s.admitAdmin, s.listKeys))
-	s.app.Delete("/admin/keys/:id", s.guard(s.admitAdmin, s.revokeKey))
-	s.app.Get("/capacity", s.guard(s.admitAdmin, s.capacity))
+	s.app.Post("/admin/tenants", s.change("tenant.create", s.createTenant))
+	s.app.Get("/admin/tenants", s.view("tenant.list", s.listTenants))
+	s.app.Get("/admin/tenants/:name", s.view("tenant.get", s.getTenant))
+	s.app.Patch("/admin/tenants/:name", s.change("tenant.update", s.patchTenant))
+	s.app.Delete("/admin/tenants/:name", s.change("tenant.delete", s.deleteTenant))
+	s.app.Post("/admin/tenants/:name/keys", s.change("key.create", s.createKey))
+	s.app.Get("/admin/tenants/:name/keys", s.view("key.list", s.listKeys))
+	s.app.Post("/admin/keys/:id/rotate", s.change("key.rotate", s.rotateKey))
+	s.app.Delete("/admin/keys/:id", s.change("key.revoke", s.revokeKey))
+	s.app.Get("/admin/settings", s.view("settings.get", s.getSettings))
+	s.app.Patch("/admin/settings", s.change("settings.update", s.patchSettings))
+	// An export changes nothing, but takes every key's hash away.
+	s.app.Get("/admin/export", s.change("store.export", s.exportStore))
+	s.app.Post("/admin/import", s.change("store.import", s.importStore))
+
+	s.app.Get("/admin/audit", s.view("audit.get", s.queryAudit, auditParams...))
+	s.app.Get("/admin/usage", s.view("usage.get", s.usage, usageParams...))
+	s.app.Get("/admin/quotas", s.view("quotas.get", s.quotas))
+	s.app.Get("/capacity", s.view("capacity.get", s.capacity))
+	s.addConsole()
 
 	s.app.Get("/healthz", s.guard(admitAnyone, s.healthz))
 	s.app.Get("/readyz", s.guard(admitAnyone, s.readyz))
@@ -65,13 +76,17 @@ func (s *Server) healthz(ctx *fiber.Ctx) error {
 	return send(ctx.Context(), fiber.StatusOK, probe{Status: "ok", Version: s.version})
 }
 
+// readyz counts the rungs of peers too, since runs are handed to them.
 func (s *Server) readyz(ctx *fiber.Ctx) error {
 	if s.requests.closed() {
 		return errShuttingDown
 	}
+	if err := s.tenants.Healthy(); err != nil {
+		return err
+	}
 	for _, node := range s.dispatcher.Capacity().Nodes {
 		for _, tier := range node.Tiers {
-			if tier.Available {
+			if tier.Available && !node.Draining {
 				return s.healthz(ctx)
 			}
 		}

@@ -147,10 +147,12 @@ func TestAServerWithNoRungIsAliveButNotReady(t *testing.T) {
 
 func TestNoAdminKeyOpensNothing(t *testing.T) {
 	r := assemble(t, 0, dispatch.Options{})
-	r.Server = New(Options{Dispatcher: r.dispatcher, Tenants: r.tenants})
+	r.options.AdminKey, r.options.MetricsKey = "", ""
+	r.Server = New(r.options)
 	r.listen()
 	for _, header := range []string{"Authorization: Bearer ", "X-API-Key: ", "X-API-Key: " + adminKey} {
 		r.call("", "GET /capacity", nil, header).refused(401, api.CodeUnauthorized, "key")
+		r.call("", "GET /metrics", nil, header).refused(401, api.CodeUnauthorized, "key")
 	}
 }
 

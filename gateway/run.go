@@ -33,7 +33,9 @@ func (s *Server) run(ctx *fiber.Ctx) error {
 	c := connOf(ctx.Context())
 	c.startWatch()
 	defer c.stopWatch()
+	request.RateLimit = new(api.RateLimit)
 	reply, err := s.dispatcher.Run(c.ctx, request)
+	showRateLimit(ctx, *request.RateLimit)
 	if err != nil {
 		return err
 	}
@@ -59,14 +61,24 @@ func (s *Server) runRequest(ctx *fiber.Ctx) (dispatch.Request, error) {
 	if err := s.decode(ctx, body, "code"); err != nil {
 		return dispatch.Request{}, err
 	}
-	if streamed(ctx.Context()) {
+	c := connOf(ctx.Context())
+	if streamed(ctx.Context()) && !c.admin {
 		// The key may have been revoked during the upload.
 		if err := s.admitTenant(ctx); err != nil {
 			return dispatch.Request{}, err
 		}
 	}
-	c := connOf(ctx.Context())
 	return dispatch.Request{ID: c.id, Caller: c.caller, Pin: pin, Body: body}, nil
+}
+
+// showRateLimit sets the headers of a tenant that has a quota of requests.
+func showRateLimit(ctx *fiber.Ctx, limit api.RateLimit) {
+	if limit.Limit == 0 {
+		return
+	}
+	ctx.Set("X-RateLimit-Limit", strconv.FormatInt(limit.Limit, 10))
+	ctx.Set("X-RateLimit-Remaining", strconv.FormatInt(limit.Remaining, 10))
+	ctx.Set("X-RateLimit-Reset", wholeSeconds(limit.Reset))
 }
 
 func sendRouted(ctx *fiber.Ctx, tier api.Tier, score int, reply any) error {

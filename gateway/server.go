@@ -5,7 +5,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"net"
@@ -18,7 +17,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/gateway/dashboard"
+	"github.com/rung/rung/gateway/metrics"
 	"github.com/rung/rung/tenants"
+	"github.com/rung/rung/tenants/audit"
+	"github.com/rung/rung/tenants/quota"
 )
 
 // DefaultMaxBodyBytes is the default of Options.MaxBodyBytes.
@@ -34,13 +37,18 @@ const (
 	idleTimeout = 11 * time.Minute
 )
 
-// Options configures a Server. Dispatcher and Tenants are required.
+// Options configures a Server. The first five are required, and stay the caller's to close.
 type Options struct {
 	Dispatcher *dispatch.Dispatcher
 	Tenants    *tenants.Registry
-	// AdminKey opens the admin routes. If it is empty, nothing does.
-	AdminKey string
-	Version  string
+	Meter      *quota.Meter
+	Audit      *audit.Trail
+	Metrics    *metrics.Recorder
+	// AdminKey opens the admin routes, and MetricsKey only /metrics. One that is empty opens nothing.
+	AdminKey, MetricsKey string
+	// DashboardHosts is dashboard.Options.Hosts.
+	DashboardHosts []string
+	Version        string
 	// MaxBodyBytes bounds a request's body, both as sent and once decompressed.
 	MaxBodyBytes int64
 	Log          *slog.Logger
@@ -48,12 +56,19 @@ type Options struct {
 
 // Server is the HTTP API of one node.
 type Server struct {
-	dispatcher  *dispatch.Dispatcher
-	tenants     *tenants.Registry
-	adminDigest [sha256.Size]byte
-	version     string
-	openAPI     []byte
-	log         *slog.Logger
+	dispatcher *dispatch.Dispatcher
+	tenants    *tenants.Registry
+	meter      *quota.Meter
+	audit      *audit.Trail
+	metrics    *metrics.Recorder
+	version    string
+	openAPI    []byte
+	log        *slog.Logger
+
+	adminKey, metricsKey digest
+	guesses, hints       *throttle
+	dashboard            *dashboard.Dashboard
+	strangers            strangers
 
 	app     *fiber.App
 	router  fasthttp.RequestHandler
@@ -70,13 +85,20 @@ type Server struct {
 // New makes a Server, which does nothing until Serve.
 func New(options Options) *Server {
 	s := &Server{
-		dispatcher:  options.Dispatcher,
-		tenants:     options.Tenants,
-		adminDigest: sha256.Sum256([]byte(options.AdminKey)),
-		version:     cmp.Or(options.Version, "unknown"),
-		log:         cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		maxBody:     cmp.Or(max(options.MaxBodyBytes, 0), DefaultMaxBodyBytes),
-		conns:       semaphore.NewWeighted(maxConns),
+		dispatcher: options.Dispatcher,
+		tenants:    options.Tenants,
+		meter:      options.Meter,
+		audit:      options.Audit,
+		metrics:    options.Metrics,
+		adminKey:   digestOf(options.AdminKey),
+		metricsKey: digestOf(options.MetricsKey),
+		guesses:    newThrottle(),
+		hints:      newThrottle(),
+		dashboard:  dashboard.New(dashboard.Options{AdminKey: options.AdminKey, Hosts: options.DashboardHosts}),
+		version:    cmp.Or(options.Version, "unknown"),
+		log:        cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		maxBody:    cmp.Or(max(options.MaxBodyBytes, 0), DefaultMaxBodyBytes),
+		conns:      semaphore.NewWeighted(maxConns),
 	}
 	s.openAPI = describe(s.version)
 	s.bodies = newBudget(bodiesAtOnce * max(s.maxBody, DefaultMaxBodyBytes))

@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/rung/rung/api"
+)
+
+// change is a route behind the admin key that goes into the audit trail, however it ends.
+func (s *Server) change(action string, handler fiber.Handler) fiber.Handler {
+	return s.audited(action, true, s.guard(s.admitAdmin, withQuery(handler)))
+}
+
+// view is a route behind the admin key that only reads. It goes into the audit
+// trail only when its key is refused, as a dashboard reads every few seconds.
+func (s *Server) view(action string, handler fiber.Handler, params ...string) fiber.Handler {
+	return s.audited(action, false, s.guard(s.admitAdmin, withQuery(handler, params...)))
+}
+
+// audited records a route's requests. The handler adds what it knows to the exchange's action.
+func (s *Server) audited(action string, always bool, route fiber.Handler) fiber.Handler {
+	return func(ctx *fiber.Ctx) error {
+		c := connOf(ctx.Context())
+		c.action = &api.AuditRecord{Action: action, Outcome: string(api.StatusOK)}
+		ctx.Set(fiber.HeaderCacheControl, "no-store")
+		err := route(ctx)
+		switch {
+		case !c.admitted, c.headersOnly && err == nil, c.admin && !always:
+			return err
+		case err != nil:
+			c.action.Outcome = string(cmp.Or(api.CodeOf(err), api.CodeInternal))
+		default:
+			s.log.Info("an admin acted", "id", c.id, "action", action, "tenant", c.action.Tenant, "key_id", c.action.Key)
+		}
+		s.record(c, c.action, c.admin)
+		return err
+	}
+}
+
+func (s *Server) record(c *conn, action *api.AuditRecord, byAdmin bool) {
+	if byAdmin || s.strangers.admit(action) {
+		action.Kind, action.ID, action.Remote = api.AuditAdmin, c.id, c.RemoteAddr().String()
+		s.audit.Record(*action)
+	}
+}
+
+// asked decodes an action's body, and notes it for the audit. A T must hold no secret.
+func asked[T any](s *Server, ctx *fiber.Ctx, required ...string) (request T, err error) {
+	if err = s.decode(ctx, &request, required...); err == nil {
+		detail(ctx, request)
+	}
+	return request, err
+}
+
+// detail notes what an action set.
+func detail(ctx *fiber.Ctx, value any) {
+	text, _ := json.Marshal(value, replyFormat) // Without it, the record still says who did what.
+	connOf(ctx.Context()).action.Detail = string(text)
+}
+
+// concerns notes the tenant and the key's id that an action is about. Neither
+// may come straight from the path, where a key can be put by mistake.
+func concerns(ctx *fiber.Ctx, tenant, keyID string) {
+	action := connOf(ctx.Context()).action
+	action.Tenant, action.Key = tenant, keyID
+}
+
+// strangerPace comes to fewer records in a month than the trail keeps by default.
+var strangerPace = pace{burst: 100, interval: 10 * time.Second}
+
+// strangers bounds the records of requests without the admin key. Otherwise
+// anybody could push what the admin did out of the trail.
+type strangers struct {
+	mu      sync.Mutex
+	bucket  bucket
+	skipped int
+}
+
+// admit says whether to keep a record, and has it count those that were not kept.
+func (s *strangers) admit(record *api.AuditRecord) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	if s.bucket.wait(strangerPace, now) > 0 {
+		s.skipped++
+		return false
+	}
+	s.bucket.take(strangerPace, now)
+	if s.skipped > 0 {
+		record.Detail, s.skipped = fmt.Sprintf("%d refusals before this one were not recorded", s.skipped), 0
+	}
+	return true
+}
