@@ -2,14 +2,11 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/client"
 	"github.com/rung/rung/cmd/rung/internal/ladder"
 	"github.com/rung/rung/cmd/rung/internal/settings"
 	"github.com/rung/rung/tiers"
@@ -90,35 +87,4 @@ func standIns(gvisorAllowed bool, gvisor, vm tiers.Status) string {
 		return "none: " + allowed + "gvisor can't enforce every limit here"
 	}
 	return "gvisor: RUNG_GVISOR_FOR_MICROVM runs what needs a microVM on gVisor"
-}
-
-func capacityCommand() *cobra.Command {
-	return withJSON(leaf("capacity", "Show a running server's rungs and their load", calling(asAdmin, capacity)))
-}
-
-func capacity(cmd *cobra.Command, c *client.Client, _ []string) error {
-	reply, err := c.Capacity(cmd.Context())
-	if err != nil {
-		return err
-	}
-	rows := [][]string{{"NODE", "RUNG", "WARM", "BUSY", "QUEUED", "STATE"}}
-	for _, node := range reply.Nodes {
-		for _, tier := range api.Ladder() {
-			status, ok := node.Tiers[tier]
-			if !ok {
-				continue
-			}
-			state := verdict(status)
-			if status.StandIn != "" {
-				state += fmt.Sprintf("; stand-in: %s", status.StandIn)
-			}
-			if len(status.Unenforced) > 0 {
-				state += "; not enforced: " + list(status.Unenforced)
-			}
-			rows = append(rows, []string{
-				node.ID, string(tier), strconv.Itoa(status.Warm), strconv.Itoa(status.Busy), strconv.Itoa(status.Queued), state,
-			})
-		}
-	}
-	return show(cmd, reply, rows)
 }

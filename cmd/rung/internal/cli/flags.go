@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -27,6 +28,28 @@ func authorAndReachFlags(flags *pflag.FlagSet, author *api.Author, reach *api.Re
 
 func tenancyFlag(flags *pflag.FlagSet, tenancy *api.Tenancy) {
 	flags.StringVar((*string)(tenancy), "tenancy", "", "single, or multi if people who don't trust each other share the hosts")
+}
+
+// The directions in which moment counts a duration from now.
+const (
+	hence = 1
+	ago   = -1
+)
+
+// moment reads a flag's time, day or duration. It is zero for "".
+func moment(flag, text string, direction time.Duration) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if d, err := time.ParseDuration(text); err == nil {
+		return time.Now().Add(direction * d), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil && !at.IsZero() {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%s: %q is neither a duration such as 720h nor a time such as 2031-01-31T00:00:00Z", flag, text)
 }
 
 // milliseconds is a flag that is written as a duration.

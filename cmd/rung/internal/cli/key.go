@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"fmt"
+	"cmp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +15,7 @@ func keyCommand() *cobra.Command {
 	return group("key", "Manage API keys",
 		createKeyCommand(),
 		withJSON(leaf("list [TENANT]", "List a tenant's keys, without their secrets", calling(asAdmin, listKeys))),
+		rotateKeyCommand(),
 		leaf("revoke ID", "Revoke a key at once", calling(asAdmin, revokeKey)),
 	)
 }
@@ -23,7 +24,7 @@ func createKeyCommand() *cobra.Command {
 	var request api.KeyRequest
 	var expires string
 	cmd := leaf("create [TENANT]", "Make a key, and print it this once", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
-		if request.ExpiresAt, err = expiry(expires); err != nil {
+		if request.ExpiresAt, err = moment("--expires", expires, hence); err != nil {
 			return err
 		}
 		key, err := c.CreateKey(cmd.Context(), tenantOrDefault(args), request)
@@ -42,18 +43,27 @@ func createKeyCommand() *cobra.Command {
 	return withJSON(cmd)
 }
 
-func expiry(text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if d, err := time.ParseDuration(text); err == nil {
-		return time.Now().Add(d), nil
-	}
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil || at.IsZero() {
-		return at, fmt.Errorf("--expires: %q is neither a duration such as 720h nor a time such as 2031-01-31T00:00:00Z", text)
-	}
-	return at, nil
+func rotateKeyCommand() *cobra.Command {
+	var request api.RotateRequest
+	var expires string
+	cmd := leaf("rotate ID", "Replace a key with one that has the same rights, and print it this once", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+		if request.ExpiresAt, err = moment("--expires", expires, hence); err != nil {
+			return err
+		}
+		key, err := c.RotateKey(cmd.Context(), args[0], request)
+		if err != nil {
+			return err
+		}
+		old := "is revoked"
+		if request.OverlapMS > 0 {
+			old = "works for at most " + (*milliseconds)(&request.OverlapMS).String()
+		}
+		note(cmd, "made %s, whose secret can't be shown again; %s %s", key.ID, args[0], old)
+		return show(cmd, key, [][]string{{key.Key}})
+	}))
+	cmd.Flags().Var((*milliseconds)(&request.OverlapMS), "overlap", "how long the old key still works, such as 1h; by default it is revoked at once")
+	cmd.Flags().StringVar(&expires, "expires", "", "when the new key ends, as in key create; by default when the old one would have")
+	return withJSON(cmd)
 }
 
 func listKeys(cmd *cobra.Command, c *client.Client, args []string) error {
@@ -61,15 +71,21 @@ func listKeys(cmd *cobra.Command, c *client.Client, args []string) error {
 	if err != nil {
 		return err
 	}
-	rows := [][]string{{"ID", "AUTHOR", "REACH", "CREATED", "EXPIRES", "SCOPES"}}
+	rows := [][]string{{"ID", "AUTHOR", "REACH", "CREATED", "LAST USED", "EXPIRES", "REPLACED BY", "SCOPES"}}
 	for _, key := range keys {
-		expires := "never"
-		if !key.ExpiresAt.IsZero() {
-			expires = key.ExpiresAt.Format(time.RFC3339)
-		}
-		rows = append(rows, []string{key.ID, string(key.Author), string(key.Reach), key.CreatedAt.Format(time.RFC3339), expires, list(key.Scopes)})
+		rows = append(rows, []string{
+			key.ID, string(key.Author), string(key.Reach), when(key.CreatedAt), when(key.LastUsedAt), when(key.ExpiresAt),
+			cmp.Or(key.ReplacedBy, "-"), list(key.Scopes),
+		})
 	}
 	return show(cmd, api.KeyList{Keys: keys}, rows)
+}
+
+func when(at time.Time) string {
+	if at.IsZero() {
+		return "never"
+	}
+	return at.Format(time.RFC3339)
 }
 
 func revokeKey(cmd *cobra.Command, c *client.Client, args []string) error {

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +23,7 @@ func tenantCommand() *cobra.Command {
 		}),
 		withJSON(leaf("list", "List the tenants", calling(asAdmin, listTenants))),
 		withJSON(leaf("get NAME", "Show a tenant", calling(asAdmin, getTenant))),
+		withJSON(leaf("quotas", "Show each tenant's use against its quotas", calling(asAdmin, standing))),
 		leaf("delete NAME", "Delete a tenant, and revoke its keys", calling(asAdmin, deleteTenant)),
 	)
 }
@@ -27,10 +31,15 @@ func tenantCommand() *cobra.Command {
 func writeTenant(use, short string, send func(*cobra.Command, *client.Client, api.TenantRequest) (*api.Tenant, error)) *cobra.Command {
 	request := api.TenantRequest{Limits: &api.Limits{}}
 	var wasm bool
+	var quotas api.Quotas
 	cmd := leaf(use, short, calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		request.Name = args[0]
 		if cmd.Flags().Changed("wasm") {
 			request.Wasm = &wasm
+		}
+		var err error
+		if request.Quotas, err = changedQuotas(cmd, c, request.Name, quotas); err != nil {
+			return err
 		}
 		tenant, err := send(cmd, c, request)
 		if err != nil {
@@ -41,7 +50,49 @@ func writeTenant(use, short string, send func(*cobra.Command, *client.Client, ap
 	tenancyFlag(cmd.Flags(), &request.Tenancy)
 	cmd.Flags().BoolVar(&wasm, "wasm", true, "let its runs use the Wasm rung; --wasm=false forbids it")
 	limitFlags(cmd.Flags(), request.Limits, "ceiling on")
+	for name, value := range quotaFlags(&quotas) {
+		cmd.Flags().Int64Var(value, name, 0, "quota of "+strings.ReplaceAll(name, "-", " ")+", on all nodes together; 0 lifts it")
+	}
 	return withJSON(cmd)
+}
+
+func quotaFlags(q *api.Quotas) map[string]*int64 {
+	return map[string]*int64{
+		"requests-per-minute": &q.RequestsPerMinute, "concurrent-runs": &q.ConcurrentRuns,
+		"sessions": &q.Sessions, "cpu-seconds-per-day": &q.CPUSecondsPerDay,
+	}
+}
+
+// changedQuotas is nil if no flag names a quota. A patch replaces all of a
+// tenant's quotas, so those that the flags leave out are sent as they are.
+func changedQuotas(cmd *cobra.Command, c *client.Client, name string, given api.Quotas) (*api.Quotas, error) {
+	named := quotaFlags(&given)
+	maps.DeleteFunc(named, func(flag string, _ *int64) bool { return !cmd.Flags().Changed(flag) })
+	if len(named) == 0 {
+		return nil, nil
+	}
+	tenant, err := c.Tenant(cmd.Context(), name)
+	if api.CodeOf(err) == api.CodeNotFound {
+		return &given, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for flag, value := range named {
+		*quotaFlags(&tenant.Quotas)[flag] = *value
+	}
+	return &tenant.Quotas, nil
+}
+
+func describeQuotas(q api.Quotas) string {
+	var set []string
+	for name, value := range quotaFlags(&q) {
+		if *value != 0 {
+			set = append(set, fmt.Sprint(name, "=", *value))
+		}
+	}
+	slices.Sort(set)
+	return list(set)
 }
 
 func listTenants(cmd *cobra.Command, c *client.Client, _ []string) error {
@@ -69,12 +120,12 @@ func deleteTenant(cmd *cobra.Command, c *client.Client, args []string) error {
 }
 
 func tenantRows(all ...api.Tenant) [][]string {
-	rows := [][]string{{"NAME", "TENANCY", "WASM", "TIMEOUT", "MEMORY", "CPUS", "PROCESSES", "WORKSPACE"}}
+	rows := [][]string{{"NAME", "TENANCY", "WASM", "TIMEOUT", "MEMORY", "CPUS", "PROCESSES", "WORKSPACE", "QUOTAS"}}
 	for _, t := range all {
 		l := t.Limits.Or(api.DefaultCeilings())
 		rows = append(rows, []string{
 			t.Name, string(t.Tenancy), strconv.FormatBool(t.Wasm), l.Timeout().String(), fmt.Sprint(l.MemoryMB, " MiB"),
-			fmt.Sprint(l.CPUs), fmt.Sprint(l.Processes), fmt.Sprint(l.WorkspaceMB, " MiB"),
+			fmt.Sprint(l.CPUs), fmt.Sprint(l.Processes), fmt.Sprint(l.WorkspaceMB, " MiB"), describeQuotas(t.Quotas),
 		})
 	}
 	return rows

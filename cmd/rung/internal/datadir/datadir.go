@@ -18,6 +18,9 @@ type Dir string
 // StorePath is the embedded store's file.
 func (d Dir) StorePath() string { return d.join("rung.db") }
 
+// LedgerPath is the file of usage and the audit trail, on a server without Redis.
+func (d Dir) LedgerPath() string { return d.join("ledger.db") }
+
 // StatePath is where the rungs keep what belongs to live sandboxes.
 func (d Dir) StatePath() string { return d.join("state") }
 

@@ -29,7 +29,9 @@ func (n *Node) keys(ctx context.Context, registry *tenants.Registry) (k keys, er
 		}
 	}
 	err = registry.Bootstrap(ctx, func(secret string) error {
-		k.fresh = true
+		if k.fresh = secret != ""; !k.fresh {
+			return os.Remove(string(dir.DefaultKey())) // Another node's key came first.
+		}
 		return dir.DefaultKey().Write(secret)
 	})
 	if secret, err := dir.DefaultKey().Read(); err == nil {
@@ -46,6 +48,8 @@ func (n *Node) greet(url string, k keys) {
 	dir := n.Settings.DataDir
 	var key, lead string
 	switch {
+	case k.run == "" && n.Settings.Clustered():
+		key, lead = "$RUNG_API_KEY", "Only the cluster's first node has the default key.\nPut that in RUNG_API_KEY, or one from `rung key create`, and try:"
 	case k.run == "":
 		key, lead = "$RUNG_API_KEY", "The default key is gone. Make one with `rung key create`, put it in RUNG_API_KEY, and try:"
 	case k.fresh || termtext.IsTerminal(n.Stdout):
@@ -57,7 +61,7 @@ func (n *Node) greet(url string, k keys) {
 	if n.Settings.AdminKey == "" {
 		admin = string(dir.AdminKey())
 	}
-	_, _ = fmt.Fprintf(n.Stdout, "\nRung is serving at %s\nThe admin key is in %s. %s\n\n  %s\n\n", url, admin, lead, curlLine(url, key))
+	_, _ = fmt.Fprintf(n.Stdout, "\nRung is serving at %s\nIts dashboard is at %[1]s/dashboard\nThe admin key is in %s. %s\n\n  %s\n\n", url, admin, lead, curlLine(url, key))
 }
 
 func curlLine(url, key string) string {

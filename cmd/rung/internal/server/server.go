@@ -8,16 +8,12 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"syscall"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/ladder"
 	"github.com/rung/rung/cmd/rung/internal/settings"
-	"github.com/rung/rung/dispatch"
-	"github.com/rung/rung/gateway"
-	"github.com/rung/rung/image"
-	"github.com/rung/rung/store"
-	"github.com/rung/rung/tenants"
 )
 
 // Node is one server.
@@ -29,64 +25,73 @@ type Node struct {
 	Log    *slog.Logger
 }
 
-// Serve answers requests until ctx ends, and then lets those under way finish.
+// undo holds what ends each part that was started.
+type undo []func() error
+
+func (u *undo) add(end func() error) { *u = append(*u, end) }
+
+// run ends the parts, the last first, so that each outlives those that use it.
+func (u *undo) run() (err error) {
+	for _, end := range slices.Backward(*u) {
+		err = errors.Join(err, end())
+	}
+	return err
+}
+
+// Serve answers requests until ctx ends. Then it lets those under way finish,
+// leaves the cluster, and writes out the usage and audit records that are left.
 func (n *Node) Serve(ctx context.Context) (err error) {
-	s := n.Settings
-	// The folder and the port come first, so that a clash shows before any download.
-	unlock, err := s.DataDir.Lock()
+	// The folder, the port and the store come first, so that their faults show before any download.
+	unlock, err := n.Settings.DataDir.Lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	listener, err := listen(s.Listen)
+	listener, err := listen(n.Settings.Listen)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
 
-	db, err := store.Open(s.DataDir.StorePath())
-	if err != nil {
-		return err
+	var parts undo
+	defer func() { err = errors.Join(err, parts.run()) }()
+	sv, keys, err := n.start(ctx, &parts)
+	switch {
+	case err == nil:
+		return n.answer(ctx, sv, listener, keys)
+	case ctx.Err() != nil:
+		return nil
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	registry, err := tenants.New(db)
+	return err
+}
+
+func (n *Node) start(ctx context.Context, undo *undo) (sv service, k keys, err error) {
+	st, err := n.openState(ctx, undo)
 	if err != nil {
-		return err
+		return sv, k, err
 	}
-	rungs, err := ladder.New(s.Ladder, n.Log).Open(ctx, func(tier api.Tier, step string) {
+	rungs, err := ladder.New(n.Settings.Ladder, n.Log).Open(ctx, func(tier api.Tier, step string) {
 		n.Log.Info("preparing", "tier", tier, "step", step)
 	})
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
+		return sv, k, err
 	}
-	defer func() { err = errors.Join(err, ladder.Close(rungs)) }()
-
-	keys, err := n.keys(ctx, registry)
-	if err != nil {
-		return err
+	undo.add(func() error { return ladder.Close(rungs) })
+	if k, err = n.keys(ctx, st.registry); err == nil {
+		sv, err = n.assemble(ctx, st, rungs, k, undo)
 	}
-	front := gateway.New(gateway.Options{
-		Dispatcher: dispatch.New(dispatch.Options{
-			Node: s.Node, Tiers: rungs, GVisorForMicroVM: s.GVisorForMicroVM, WasmBudget: s.WasmBudget,
-			Languages: image.Open(s.CacheDir, string(s.DataDir)).Languages, Log: n.Log,
-		}),
-		Tenants: registry, AdminKey: keys.admin, Version: n.Version, MaxBodyBytes: int64(s.MaxBodyMB) << 20, Log: n.Log,
-	})
-	return n.answer(ctx, front, listener, keys)
+	return sv, k, err
 }
 
-func (n *Node) answer(ctx context.Context, front *gateway.Server, listener *net.TCPListener, keys keys) error {
+func (n *Node) answer(ctx context.Context, sv service, listener *net.TCPListener, keys keys) error {
 	url := localURL(listener.Addr().(*net.TCPAddr))
 	withdraw, err := n.Settings.DataDir.Publish(url)
 	if err != nil {
 		return err
 	}
 	served := make(chan error, 1)
-	go func() { served <- front.Serve(listener) }()
-	n.Log.Info("serving", "address", listener.Addr().String(), "version", n.Version, "data", string(n.Settings.DataDir))
+	go func() { served <- sv.front.Serve(listener) }()
+	n.Log.Info("serving", "node", n.Settings.Node, "address", listener.Addr().String(), "version", n.Version, "data", string(n.Settings.DataDir))
 	if !n.Settings.Listen.Loopback() {
 		n.Log.Warn("keys and programs cross the network in clear text, unless a TLS proxy is in front")
 	}
@@ -100,7 +105,7 @@ func (n *Node) answer(ctx context.Context, front *gateway.Server, listener *net.
 	n.Log.Info("draining; a second signal ends the server at once", "timeout", n.Settings.DrainTimeout.String())
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.Settings.DrainTimeout)
 	defer cancel()
-	stopErr := front.Shutdown(drain)
+	stopErr := sv.drain(drain)
 	if drain.Err() != nil {
 		n.Log.Warn("cancelled the runs that outlasted RUNG_DRAIN_TIMEOUT")
 		return err

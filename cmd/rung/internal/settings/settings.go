@@ -22,14 +22,20 @@ import (
 
 // Server is what serve reads, and the other commands that work on this host.
 type Server struct {
-	Listen       Address       `env:"RUNG_LISTEN" envDefault:"127.0.0.1:8080"`
-	AdminKey     Secret        `env:"RUNG_ADMIN_KEY"`
-	Node         string        `env:"RUNG_NODE"`
-	MaxBodyMB    Count         `env:"RUNG_MAX_BODY_MB" envDefault:"64"`
-	DrainTimeout time.Duration `env:"RUNG_DRAIN_TIMEOUT" envDefault:"30s"`
-	LogLevel     slog.Level    `env:"RUNG_LOG_LEVEL" envDefault:"info"`
-	LogJSON      bool          `env:"RUNG_LOG_JSON"`
+	Listen         Address       `env:"RUNG_LISTEN" envDefault:"127.0.0.1:8080"`
+	AdminKey       Secret        `env:"RUNG_ADMIN_KEY"`
+	Node           string        `env:"RUNG_NODE"`
+	MaxBodyMB      Count         `env:"RUNG_MAX_BODY_MB" envDefault:"64"`
+	DrainTimeout   time.Duration `env:"RUNG_DRAIN_TIMEOUT" envDefault:"30s"`
+	LogLevel       slog.Level    `env:"RUNG_LOG_LEVEL" envDefault:"info"`
+	LogJSON        bool          `env:"RUNG_LOG_JSON"`
+	Zone           Zone          `env:"RUNG_ZONE" envDefault:"public"`
+	MetricsKey     Secret        `env:"RUNG_METRICS_KEY"`
+	DashboardHosts Hosts         `env:"RUNG_DASHBOARD_HOSTS"`
+	AuditRetention time.Duration `env:"RUNG_AUDIT_RETENTION"`
+	AuditRecords   Count         `env:"RUNG_AUDIT_MAX_RECORDS"`
 	Ladder
+	Cluster
 }
 
 // Ladder is what the rungs read. A number left at zero takes its rung's default.
@@ -65,11 +71,7 @@ type Client struct {
 // unbuilt maps the settings of features that this version lacks to the feature.
 // A server that ignored one would not be the server that its operator asked for.
 var unbuilt = map[string]string{
-	"RUNG_REDIS_URL":     "a store in Redis",
-	"RUNG_CLUSTER_KEY":   "clusters",
-	"RUNG_PEER_LISTEN":   "clusters",
-	"RUNG_ADVERTISE_URL": "clusters",
-	"RUNG_SECRETS_KEY":   "secrets",
+	"RUNG_SECRETS_KEY": "secrets",
 }
 
 // LoadServer reads and checks the server's settings. The error names every bad one.
@@ -87,9 +89,7 @@ func LoadServer() (*Server, error) {
 	var dataErr, cacheErr error
 	s.DataDir, dataErr = resolve(s.DataDir)
 	s.CacheDir, cacheErr = cachedir.Default()
-	if s.Node == "" {
-		s.Node, _ = os.Hostname()
-	}
+	s.fillNode()
 	if self, err := os.Executable(); err == nil && s.Agent == "" {
 		s.Agent = filepath.Join(filepath.Dir(self), "rung-guest")
 	}
@@ -105,7 +105,15 @@ const minExposedKey = 16
 func (s *Server) check() error {
 	faults := []error{microvm.Options{VMM: s.VMM}.Validate()}
 	if s.AdminKey != "" && len(s.AdminKey) < minExposedKey && !s.Listen.Loopback() {
-		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; lengthen it, or unset it to have one generated", minExposedKey))
+		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; make one with `openssl rand -hex 32`", minExposedKey))
+	}
+	if s.MetricsKey != "" && (len(s.MetricsKey) < minExposedKey && !s.Listen.Loopback() || s.MetricsKey == s.AdminKey) {
+		faults = append(faults, fmt.Errorf("RUNG_METRICS_KEY: it must differ from the admin key, and beyond loopback have at least %d characters", minExposedKey))
+	}
+	if s.Clustered() {
+		faults = append(faults, s.checkClustered()...)
+	} else {
+		faults = append(faults, s.checkAlone()...)
 	}
 	if s.GVisorForMicroVM && !slices.Contains(s.Tiers, api.GVisor) {
 		faults = append(faults, errors.New("RUNG_GVISOR_FOR_MICROVM: it needs gvisor in RUNG_TIERS; add that, or unset this"))

@@ -75,17 +75,53 @@ type Tiers []api.Tier
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (t *Tiers) UnmarshalText(text []byte) error {
+	if strings.EqualFold(strings.TrimSpace(string(text)), "none") {
+		*t = nil
+		return nil
+	}
 	var named Tiers
 	for name := range strings.SplitSeq(string(text), ",") {
 		tier := api.Tier(strings.ToLower(strings.TrimSpace(name)))
 		if !slices.Contains(api.Ladder(), tier) {
-			return fmt.Errorf("%q isn't a rung; list some of wasm,gvisor,microvm", name)
+			return fmt.Errorf("%q isn't a rung; list some of wasm,gvisor,microvm, or say none", name)
 		}
 		named = append(named, tier)
 	}
 	*t = slices.DeleteFunc(api.Ladder(), func(tier api.Tier) bool { return !slices.Contains(named, tier) })
 	return nil
 }
+
+// Hosts is a list of host names.
+type Hosts []string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *Hosts) UnmarshalText(text []byte) error {
+	for name := range strings.SplitSeq(string(text), ",") {
+		if name = strings.TrimSpace(name); name == "" || strings.ContainsAny(name, ":/* ") {
+			return fmt.Errorf("%q isn't a host's name; list names such as rung.internal, with no scheme, port or wildcard", name)
+		}
+		*h = append(*h, name)
+	}
+	return nil
+}
+
+// Zone is the kind of run that a node takes while zoning is on.
+type Zone api.Zone
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (z *Zone) UnmarshalText(text []byte) error {
+	zone := api.Zone(strings.ToLower(strings.TrimSpace(string(text))))
+	if zone != api.ZonePublic && zone != api.ZonePrivate {
+		return fmt.Errorf("%q is neither public nor private", text)
+	}
+	*z = Zone(zone)
+	return nil
+}
+
+// Password is any text that is, or may hold, a password. It prints as a placeholder, until converted to a string.
+type Password string
+
+func (Password) String() string { return "[secret]" }
 
 // Secret is a key. It prints as a placeholder, until converted to a string.
 type Secret string

@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rung/rung/store"
+	"github.com/rung/rung/store/ledger"
+	"github.com/rung/rung/store/redisstore"
+	"github.com/rung/rung/tenants"
+)
+
+// state is what a node stores: in Redis, or else in its data folder.
+type state struct {
+	// redis is nil on a node that has none.
+	redis    redis.UniversalClient
+	store    store.Store
+	ledger   ledger.Ledger
+	registry *tenants.Registry
+}
+
+// openState also keeps the registry current, until undo has run.
+func (n *Node) openState(ctx context.Context, undo *undo) (*state, error) {
+	st, open := &state{}, n.openEmbedded
+	if n.Settings.Clustered() {
+		open = n.openRedis
+	}
+	err := open(ctx, st, undo)
+	if err != nil {
+		return nil, err
+	}
+	if st.registry, err = tenants.New(st.store, tenants.WithGrace(n.Settings.RedisGrace), tenants.WithLog(n.Log)); err != nil {
+		return nil, err
+	}
+	// Keys must stay current while the node drains, which is after ctx has ended.
+	following, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var follower sync.WaitGroup
+	follower.Go(func() { st.registry.Follow(following) })
+	undo.add(func() error {
+		stop()
+		follower.Wait()
+		return nil
+	})
+	return st, nil
+}
+
+func (n *Node) openRedis(ctx context.Context, st *state, undo *undo) (err error) {
+	if st.redis, err = redisstore.Dial(ctx, string(n.Settings.RedisURL), n.Settings.RedisOptions()); err != nil {
+		return err
+	}
+	undo.add(st.redis.Close)
+	st.store, st.ledger = redisstore.New(st.redis), ledger.NewRedis(st.redis)
+	return st.ledger.Check(ctx)
+}
+
+func (n *Node) openEmbedded(_ context.Context, st *state, undo *undo) (err error) {
+	if st.store, err = store.Open(n.Settings.DataDir.StorePath()); err != nil {
+		return err
+	}
+	undo.add(st.store.Close)
+	if st.ledger, err = ledger.OpenBolt(n.Settings.DataDir.LedgerPath()); err != nil {
+		return err
+	}
+	undo.add(st.ledger.Close)
+	return nil
+}
