@@ -151,7 +151,7 @@ func TestShutdownCancelsWhatIsLeftAndStillReplies(t *testing.T) {
 }
 
 func TestServeAfterShutdownReturns(t *testing.T) {
-	s := New(Options{})
+	s := assemble(t, 0, dispatch.Options{}).Server
 	if err := errors.Join(s.Shutdown(ended()), s.Serve(must(net.Listen("tcp", "127.0.0.1:0")))); err != nil {
 		t.Error(err)
 	}
