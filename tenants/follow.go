@@ -88,9 +88,7 @@ func (r *Registry) catchUp(ctx context.Context) error {
 	if err := r.silence(); err != nil {
 		return err
 	}
-	called := time.Now()
-	time.Sleep(askEvery - called.Sub(r.contact.Load().tried))
-	return r.syncSince(ctx, called)
+	return r.syncSince(ctx, time.Now())
 }
 
 // freshen lets an admin read on one node what was just written on another. In
@@ -112,9 +110,11 @@ func (r *Registry) syncSince(ctx context.Context, since time.Time) error {
 		return err
 	}
 	defer done()
-	if last := r.contact.Load(); last.tried.After(since) {
+	last := r.contact.Load()
+	if last.tried.After(since) {
 		return last.fault
 	}
+	time.Sleep(askEvery - time.Since(last.tried))
 	return r.sync(ctx)
 }
 

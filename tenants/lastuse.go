@@ -17,9 +17,10 @@ func (k *liveKey) touch(at time.Time) {
 }
 
 func (r *Registry) keepSavingUse(ctx context.Context) {
-	for ctx.Err() == nil {
+	for ended := false; !ended; {
 		select {
 		case <-ctx.Done():
+			ended = true
 		case <-time.After(saveUseEvery):
 		}
 		r.saveUse(context.WithoutCancel(ctx))

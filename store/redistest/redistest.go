@@ -148,6 +148,11 @@ func (s *Server) Addr() string { return "127.0.0.1:" + strconv.Itoa(s.port) }
 // URL is the server's address for RUNG_REDIS_URL.
 func (s *Server) URL() string { return "redis://" + s.Addr() }
 
+// Monitor is the line that makes a sentinel, on its own, watch this server under a name.
+func (s *Server) Monitor(name string) string {
+	return "sentinel monitor " + name + " 127.0.0.1 " + strconv.Itoa(s.port) + " 1"
+}
+
 // Client makes a new, patient client, which is closed with the test.
 func (s *Server) Client() redis.UniversalClient {
 	o := s.admin.Options()
