@@ -39,7 +39,7 @@ func TestNodesAdmitExactlyTheQuotaOfRequests(t *testing.T) {
 				}
 			})
 			equal(t, admitted.Load(), int64(500))
-			equal(t, nodes[0].refuses(c, api.CodeRateLimited, "500 requests a minute").RetryAfter, 40*time.Second)
+			equal(t, nodes[0].refuses(c, api.CodeRateLimited, "500 requests a minute"), 40*time.Second)
 			clock.Add(int64(time.Minute))
 		}
 		_, rate, _ := nodes[1].Admit(t.Context(), c)
@@ -79,7 +79,7 @@ func TestAQuotaOfOneWorksFromAnyNode(t *testing.T) {
 		for i := range 12 {
 			here, there := nodes[i%3], nodes[(i+1)%3]
 			ticket := here.admits(c)
-			equal(t, there.refuses(c, api.CodeQuotaExceeded, "concurrent_runs").RetryAfter, time.Second)
+			equal(t, there.refuses(c, api.CodeQuotaExceeded, "concurrent_runs"), time.Second)
 			ticket.Settle(nil)
 
 			release, err := here.HoldSession(t.Context(), c)
@@ -106,7 +106,7 @@ func TestCPUIsOverspentOnlyByRunsInFlight(t *testing.T) {
 		if n := runs.Load(); n < 1000 || n > 1000+12 {
 			t.Errorf("%d runs of 10 ms were admitted, 12 at a time", n)
 		}
-		equal(t, nodes[2].refuses(c, api.CodeQuotaExceeded, "10 CPU seconds").RetryAfter, 12*time.Hour-20*time.Second)
+		equal(t, nodes[2].refuses(c, api.CodeQuotaExceeded, "10 CPU seconds"), 12*time.Hour-20*time.Second)
 		clock.Add(int64(12 * time.Hour))
 		nodes[2].admits(c)
 	})
@@ -140,7 +140,7 @@ func TestANodeThatStopsLeavesOnlyWhatItSpent(t *testing.T) {
 		o, _ := patient()
 		nodes, c := startNodes(t, l, 2, o), callerWith(api.Quotas{RequestsPerMinute: 100, ConcurrentRuns: 1, CPUSecondsPerDay: 100})
 		nodes[0].admits(c).Settle(spent(time.Second))
-		equal(t, nodes[0].Meter.Close(), nil)
+		equal(t, nodes[0].Close(), nil)
 		nodes[1].admits(c)
 		equal(t, nodes[1].used(c), api.QuotaUse{RequestsThisMinute: 2, ConcurrentRuns: 1, CPUSecondsToday: 1})
 	})
@@ -170,9 +170,25 @@ func TestRedisGoesAwayAndComesBackEmpty(t *testing.T) {
 	a.admits(c)
 	b.refuses(c, api.CodeQuotaExceeded, "4 concurrent runs")
 	ledgertest.Await(t, "the outage's usage is written", func() bool {
-		usage, _ := b.Meter.Usage(t.Context(), api.UsageQuery{})
+		usage, _ := b.Usage(t.Context(), api.UsageQuery{})
 		return len(usage.Rows) == 1 && usage.Rows[0].CPUSeconds == 1
 	})
+}
+
+func TestAFrozenRedisStopsNeitherRunsNorShutdown(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	nodes := startNodes(t, ledger.NewRedis(server.Client()), 2, Options{Patience: time.Second})
+	server.Pause()
+	for _, n := range nodes {
+		n.admits(callerWith(api.Quotas{ConcurrentRuns: 1})).Settle(spent(time.Second))
+		ledgertest.Await(t, "local limits apply", n.Local)
+	}
+	if nodes[0].Close() == nil {
+		t.Error("usage was lost without a word")
+	}
+	server.Resume()
+	ledgertest.Await(t, "the other recovers", func() bool { return !nodes[1].Local() })
 }
 
 func BenchmarkAdmitAndSettle(b *testing.B) {

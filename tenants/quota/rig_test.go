@@ -93,14 +93,14 @@ func (n node) admits(c *tenants.Caller) Ticket {
 	return ticket
 }
 
-func (n node) refuses(c *tenants.Caller, code api.Code, text string) *api.Error {
+func (n node) refuses(c *tenants.Caller, code api.Code, text string) (retryAfter time.Duration) {
 	n.t.Helper()
 	_, _, err := n.Admit(n.t.Context(), c)
 	e, ok := errors.AsType[*api.Error](err)
 	if !ok || e.Code != code || !strings.Contains(e.Message, text) {
 		n.t.Fatalf("want %s about %q, got %v", code, text, err)
 	}
-	return e
+	return e.RetryAfter
 }
 
 func (n node) used(c *tenants.Caller) api.QuotaUse {

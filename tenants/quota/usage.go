@@ -78,7 +78,7 @@ func (m *Meter) writeUsage() {
 			return
 		case <-ticker.C:
 		}
-		ctx, cancel := context.WithTimeout(m.life, queryTimeout)
+		ctx, cancel := context.WithTimeout(m.life, m.o.Patience)
 		err := m.flushUsage(ctx)
 		cancel()
 		if err != nil && !failing && m.life.Err() == nil {

@@ -24,7 +24,7 @@ func TestUsageIsExactWhenAnswersAreLost(t *testing.T) {
 			}
 		}
 		nodes[0].lossy.Store(false)
-		equal(t, nodes[0].Meter.Close(), nil)
+		equal(t, nodes[0].Close(), nil)
 		nodes[1].admits(c).Settle(spent(time.Second))
 		nodes[1].admits(c).Settle(nil)
 		clock.Add(int64(day))
@@ -37,7 +37,7 @@ func TestUsageIsExactWhenAnswersAreLost(t *testing.T) {
 			{Day: second, Tenant: "acme", Tier: api.Wasm, Runs: 1, CPUSeconds: 1, RunSeconds: 1},
 		}
 		for q, rows := range map[api.UsageQuery][]api.UsageRow{{}: want, {To: first}: want[:2], {From: second, Tenant: "acme"}: want[2:], {Tenant: "ac"}: {}} {
-			report, err := nodes[1].Meter.Usage(t.Context(), q)
+			report, err := nodes[1].Usage(t.Context(), q)
 			equal(t, [...]any{report.Rows, err}, [...]any{rows, nil})
 		}
 	})
