@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/store"
@@ -84,6 +85,9 @@ func (r *Registry) tenantsLocked() []api.Tenant {
 func (r *Registry) tenantLocked(name string) (api.Tenant, error) {
 	tenant, ok := r.tenants[name]
 	if !ok {
+		if strings.HasPrefix(name, secretPrefix) {
+			name = secretPrefix + "…" // It may be a key, sent by mistake.
+		}
 		return api.Tenant{}, api.Errorf(api.CodeNotFound, "there is no tenant %.80q; `rung tenant list` shows them all", name)
 	}
 	return tenant.Tenant, nil
