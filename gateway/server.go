@@ -46,7 +46,8 @@ type Options struct {
 	Metrics    *metrics.Recorder
 	// AdminKey opens the admin routes, and MetricsKey only /metrics. One that is empty opens nothing.
 	AdminKey, MetricsKey string
-	// DashboardHosts is dashboard.Options.Hosts.
+	// SessionSalt and DashboardHosts are the dashboard's Salt and Hosts.
+	SessionSalt    string
 	DashboardHosts []string
 	Version        string
 	// MaxBodyBytes bounds a request's body, both as sent and once decompressed.
@@ -94,7 +95,7 @@ func New(options Options) *Server {
 		metricsKey: digestOf(options.MetricsKey),
 		guesses:    newThrottle(),
 		hints:      newThrottle(),
-		dashboard:  dashboard.New(dashboard.Options{AdminKey: options.AdminKey, Hosts: options.DashboardHosts}),
+		dashboard:  dashboard.New(dashboard.Options{AdminKey: options.AdminKey, Salt: options.SessionSalt, Hosts: options.DashboardHosts}),
 		version:    cmp.Or(options.Version, "unknown"),
 		log:        cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		maxBody:    cmp.Or(max(options.MaxBodyBytes, 0), DefaultMaxBodyBytes),

@@ -17,6 +17,8 @@ import (
 type Options struct {
 	// AdminKey signs sessions, so one holds on every node with the same key. If it is empty, nobody signs in.
 	AdminKey string
+	// Salt is a secret that signs them too. Nodes that share sessions need the same one.
+	Salt string
 	// Hosts are the names, besides localhost and IP addresses, at which a page
 	// served over plain HTTP may sign in (RUNG_DASHBOARD_HOSTS).
 	Hosts []string
@@ -46,7 +48,7 @@ type Dashboard struct {
 
 // New makes a Dashboard.
 func New(o Options) *Dashboard {
-	return &Dashboard{adminDigest: sha256.Sum256([]byte(o.AdminKey)), signingKey: signingKey(o.AdminKey), hosts: o.Hosts, now: time.Now}
+	return &Dashboard{adminDigest: sha256.Sum256([]byte(o.AdminKey)), signingKey: signingKey(o.AdminKey, o.Salt), hosts: o.Hosts, now: time.Now}
 }
 
 // Mount adds the routes, which are all at or under /dashboard. A refusal is returned as an *api.Error.

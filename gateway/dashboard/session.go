@@ -21,11 +21,12 @@ const (
 type session struct{ began, ends time.Time }
 
 // signingKey stretches the admin key, so that a stolen token is a slow way to guess it.
-func signingKey(adminKey string) []byte {
+// The salt keeps a forged token from being a way at all: tokens aren't throttled.
+func signingKey(adminKey, salt string) []byte {
 	if adminKey == "" {
 		return nil
 	}
-	key, _ := pbkdf2.Key(sha256.New, adminKey, []byte("rung dashboard session 1"), 10_000, sha256.Size) // The sizes are valid.
+	key, _ := pbkdf2.Key(sha256.New, adminKey, []byte("rung dashboard session 1"+salt), 10_000, sha256.Size) // The sizes are valid.
 	return key
 }
 

@@ -27,6 +27,9 @@ func (d Dir) StatePath() string { return d.join("state") }
 // AdminKey is the file of the generated admin key.
 func (d Dir) AdminKey() KeyFile { return KeyFile(d.join("admin.key")) }
 
+// SessionKey is the file of the secret that a single node signs dashboard sessions with.
+func (d Dir) SessionKey() KeyFile { return KeyFile(d.join("session.key")) }
+
 // DefaultKey is the file of the default tenant's first key.
 func (d Dir) DefaultKey() KeyFile { return KeyFile(d.join("default.key")) }
 

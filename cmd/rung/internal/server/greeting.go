@@ -14,6 +14,8 @@ import (
 
 type keys struct {
 	admin string
+	// session signs dashboard sessions, along with admin.
+	session string
 	// run is the default tenant's key, or empty if that no longer works.
 	run string
 	// fresh is true on the start that made run.
@@ -25,6 +27,11 @@ func (n *Node) keys(ctx context.Context, registry *tenants.Registry) (k keys, er
 	dir := n.Settings.DataDir
 	if k.admin = string(n.Settings.AdminKey); k.admin == "" {
 		if k.admin, err = dir.AdminKey().ReadOrGenerate("rung_admin_"); err != nil {
+			return k, err
+		}
+	}
+	if k.session = string(n.Settings.ClusterKey); k.session == "" {
+		if k.session, err = dir.SessionKey().ReadOrGenerate(""); err != nil {
 			return k, err
 		}
 	}
