@@ -13,7 +13,7 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	return withJSON(leaf("doctor", "Say which rungs this host is ready for, and what mends the others", onHost(doctor)))
+	return withJSON(leaf("doctor", "Check this host's rungs, Redis and peers, and say what mends each", onHost(doctor)))
 }
 
 func doctor(cmd *cobra.Command, s *settings.Server, _ []string) error {
@@ -24,11 +24,13 @@ func doctor(cmd *cobra.Command, s *settings.Server, _ []string) error {
 	for _, rung := range ladder.New(s.Ladder, logger(cmd, s)) {
 		found[rung.Name] = rung.Check(cmd.Context())
 	}
+	var shared checkup
+	shared.examine(cmd.Context(), s)
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
 
-	node := api.Node{ID: s.Node, Tiers: map[api.Tier]api.TierStatus{}}
+	node := api.Node{ID: s.Node, Zone: api.Zone(s.Zone), Tiers: map[api.Tier]api.TierStatus{}}
 	var rows [][]string
 	anyReady := false
 	for _, tier := range api.Ladder() {
@@ -43,10 +45,10 @@ func doctor(cmd *cobra.Command, s *settings.Server, _ []string) error {
 	rows = append(rows,
 		[]string{"stand-ins", standIns(s.GVisorForMicroVM, found[api.GVisor], found[api.MicroVM])},
 		[]string{"server", running}, []string{"data", string(s.DataDir)}, []string{"cache", s.CacheDir})
-	if err := show(cmd, node, rows); err != nil || anyReady {
-		return err
+	if !anyReady && len(s.Tiers) > 0 {
+		shared.faults = append(shared.faults, errors.New("no rung is ready"))
 	}
-	return errors.New("no rung is ready")
+	return errors.Join(show(cmd, node, append(rows, shared.rows...)), errors.Join(shared.faults...))
 }
 
 func diagnosis(tier api.Tier, status api.TierStatus) [][]string {
