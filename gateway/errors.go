@@ -65,7 +65,9 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 	}
 	if status == 0 {
 		level, what, status = slog.LevelError, "a request failed", fiber.StatusInternalServerError
-		refusal = api.Errorf(api.CodeInternal, "the server failed; its log has the cause, under %s", c.id)
+		if api.CodeOf(err) != api.CodeInternal { // A lost sandbox or node is explained in its own words.
+			refusal = api.Errorf(api.CodeInternal, "the server failed; its log has the cause, under %s", c.id)
+		}
 	}
 	s.log.Log(c.ctx, level, what, "id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
 		"route", c.route, "status", status, "error", err.Error())
