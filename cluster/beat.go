@@ -41,6 +41,7 @@ type record struct {
 	Zone     api.Zone                  `json:"zone"`
 	URL      string                    `json:"url"`
 	Arch     string                    `json:"arch"`
+	Recipe   string                    `json:"recipe"`
 	Draining bool                      `json:"draining,omitempty"`
 	Left     bool                      `json:"left,omitempty"`
 	Rungs    map[api.Tier]tiers.Status `json:"rungs,omitempty"`
@@ -78,7 +79,7 @@ func (c *Cluster) keepBeating() {
 // beat publishes all there is to say of this node, so it also mends a Redis that came back empty.
 func (c *Cluster) beat() {
 	own := c.self
-	own.Draining, own.Rungs, own.Images = c.Draining(), c.host.Rungs(), c.addedImages()
+	own.Draining, own.Rungs, own.Images = c.Draining(), c.host.Rungs(), c.offeredImages()
 	c.leases.Stock(c.stock())
 	c.withRedis(func(ctx context.Context) error {
 		if err := c.exchange(ctx, &own); err != nil || len(c.lenders) == 0 {

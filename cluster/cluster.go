@@ -90,7 +90,10 @@ type Cluster struct {
 // Join listens for peers and learns who they are. They learn of this node at Serve. The caller must Close it.
 func Join(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{
-		self:  record{Format: format, Instance: rand.Text(), Node: o.Node, Zone: cmp.Or(o.Zone, api.ZonePublic), Arch: runtime.GOARCH},
+		self: record{
+			Format: format, Instance: rand.Text(), Node: o.Node, Zone: cmp.Or(o.Zone, api.ZonePublic), Arch: runtime.GOARCH,
+			Recipe: image.Recipe(),
+		},
 		redis: o.Redis, images: o.Images, silence: cmp.Or(o.Silence, DefaultSilence),
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), news: make(chan struct{}, 1), warned: map[string]bool{},
 	}

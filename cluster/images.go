@@ -14,8 +14,8 @@ import (
 
 const imagePath = "/v1/images/"
 
-// addedImages are those that this node can give to a peer.
-func (c *Cluster) addedImages() []*image.Image {
+// offeredImages are those that this node can give to a peer.
+func (c *Cluster) offeredImages() []*image.Image {
 	if c.images == nil {
 		return nil
 	}
@@ -23,7 +23,7 @@ func (c *Cluster) addedImages() []*image.Image {
 	if err != nil {
 		c.warnOnce("this node's images aren't offered to its peers: " + err.Error())
 	}
-	return slices.DeleteFunc(images, func(img *image.Image) bool { return img.Name == image.Default || img.Path == "" })
+	return slices.DeleteFunc(images, func(img *image.Image) bool { return img.Path == "" })
 }
 
 func (c *Cluster) serveImage(w http.ResponseWriter, r *http.Request) {
@@ -38,7 +38,7 @@ func (c *Cluster) serveImage(w http.ResponseWriter, r *http.Request) {
 
 func (c *Cluster) listImages() (images []*image.Image) {
 	if c.images != nil {
-		images, _ = c.images.List() // addedImages has logged why.
+		images, _ = c.images.List() // offeredImages has logged why.
 	}
 	return images
 }
@@ -100,23 +100,34 @@ func (c *Cluster) Fetch(ctx context.Context, name string) error {
 		return nil
 	}
 	select {
-	case result := <-c.fetches.DoChan(name, func() (any, error) { return nil, c.download(want, peers) }):
+	case result := <-c.fetches.DoChan(name, func() (any, error) { return nil, c.download(c.ctx, want, peers) }):
 		return result.Err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (c *Cluster) download(want *image.Image, peers []*Peer) error {
+// FetchDefault copies the default image from a peer that has one of the same
+// recipe, if there is any. It is for the image store's BeforeBuilding. A nil Cluster has no peers.
+func (c *Cluster) FetchDefault(ctx context.Context) {
+	for _, p := range c.Peers() {
+		i := slices.IndexFunc(p.record.Images, func(img *image.Image) bool { return img.Name == image.Default })
+		if i >= 0 && p.record.Recipe == c.self.Recipe && c.download(ctx, p.record.Images[i], []*Peer{p}) == nil {
+			return
+		}
+	}
+}
+
+func (c *Cluster) download(ctx context.Context, want *image.Image, peers []*Peer) error {
 	var failures error
 	sound, suspect := c.Rank(peers, "")
 	for _, p := range append(sound, suspect...) {
 		if !slices.ContainsFunc(p.record.Images, func(img *image.Image) bool { return img.Digest == want.Digest }) {
 			continue
 		}
-		err := c.images.Receive(c.ctx, want, func() (io.ReadCloser, error) {
+		err := c.images.Receive(ctx, want, func() (io.ReadCloser, error) {
 			c.log.Info("fetching an image", "image", want.Name, "digest", want.Digest, "bytes", want.Size, "peer", p.Name())
-			return p.link.call(c.ctx, http.MethodGet, imagePath+want.Digest, nil)
+			return p.link.call(ctx, http.MethodGet, imagePath+want.Digest, nil)
 		})
 		if err == nil {
 			return nil

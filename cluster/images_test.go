@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -30,15 +31,22 @@ func newShelf(t *testing.T) shelf {
 
 func (s shelf) option(o *Options) { o.Images = s.Store }
 
-// add leaves the image "tools" as an operator's adding it would, with content for its file.
-func (s shelf) add(content string) {
+// receive stores an image with content for its file.
+func (s shelf) receive(name, content string) *image.Image {
 	s.t.Helper()
-	img := &image.Image{Name: "tools", Digest: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(content))), Size: int64(len(content))}
+	img := &image.Image{Name: name, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(content))), Size: int64(len(content))}
 	img.Languages = map[string]image.Language{"c": {File: "main.c", Run: []string{"./main"}}}
-	_ = s.Remove(img.Name)
 	if err := s.Receive(s.t.Context(), img, func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(content)), nil }); err != nil {
 		s.t.Fatal(err)
 	}
+	return img
+}
+
+// add leaves the image "tools" as an operator's adding it would.
+func (s shelf) add(content string) {
+	s.t.Helper()
+	_ = s.Remove("tools")
+	s.receive("tools", content)
 	path := filepath.Join(s.data, "images", "tools.json")
 	var fields map[string]any
 	data, _ := os.ReadFile(path)
@@ -91,6 +99,23 @@ func TestAnImageIsFetchedOnceAndAgainWhenItChanges(t *testing.T) {
 	ours.add("our own")
 	if err := a.Fetch(t.Context(), "tools"); err != nil || ours.content() != "our own" {
 		t.Errorf("an image added here became %q, %v", ours.content(), err)
+	}
+}
+
+func TestTheDefaultImageIsFetchedRatherThanBuilt(t *testing.T) {
+	t.Parallel()
+	server, theirs, ours := redistest.Start(t), newShelf(t), newShelf(t)
+	want := theirs.receive(image.Default, "a whole system")
+	join(t, server, "b", theirs.option)
+	a := join(t, server, "a", ours.option)
+	// Should the fetch fail, the context's end stops the build.
+	ctx, stop := context.WithCancel(t.Context())
+	ours.BeforeBuilding(func(ctx context.Context) {
+		a.FetchDefault(ctx)
+		stop()
+	})
+	if got, err := ours.EnsureDefault(ctx, nil); err != nil || got.Digest != want.Digest {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

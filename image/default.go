@@ -34,6 +34,13 @@ var (
 // CheckTools says what the host lacks to build the default image.
 func CheckTools() error { return errors.Join(debian.Check(release), rootfs.Check()) }
 
+// Recipe is the same on two nodes that can share a default image.
+func Recipe() string { return defaultEntry }
+
+// BeforeBuilding gives fetch the chance to Receive the default image, so that
+// EnsureDefault needn't build it. Call it before the store is used.
+func (s *Store) BeforeBuilding(fetch func(context.Context)) { s.fetchDefault = fetch }
+
 // EnsureDefault returns the default image, after building it if it is absent
 // or damaged. That takes minutes. progress may be nil.
 func (s *Store) EnsureDefault(ctx context.Context, progress func(string)) (*Image, error) {
@@ -42,6 +49,9 @@ func (s *Store) EnsureDefault(ctx context.Context, progress func(string)) (*Imag
 	}
 	progress = orSilent(progress)
 	progress("preparing the default image")
+	if s.fetchDefault != nil {
+		s.fetchDefault(ctx)
+	}
 	err := cachedir.Ensure(ctx, s.entry(defaultEntry), func(dir string) error { return buildDefault(ctx, dir, progress) })
 	if err != nil {
 		return nil, fmt.Errorf("building the default image: %w", err)

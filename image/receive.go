@@ -23,17 +23,22 @@ func (i *Image) identity() string {
 // Receive keeps a copy of another node's image, under its name. It reads the
 // file from open, unless it has that already, and refuses one that doesn't match
 // the digest. It never replaces an image that was added here with a different one.
+// A default image must be of this node's Recipe.
 func (s *Store) Receive(ctx context.Context, from *Image, open func() (io.ReadCloser, error)) error {
 	img := *from
-	if !validName.MatchString(img.Name) || img.Name == Default || !validDigest.MatchString(img.Digest) || img.Size <= 0 || img.Size > 2*limits.Bytes {
+	if !validName.MatchString(img.Name) || !validDigest.MatchString(img.Digest) || img.Size <= 0 || img.Size > 2*limits.Bytes {
 		return fmt.Errorf("the description of the image %.80q isn't valid", img.Name)
+	}
+	img.Fetched = true
+	download := func(dir string) error { return img.download(dir, open) }
+	if img.Name == Default {
+		return cachedir.Ensure(ctx, s.entry(defaultEntry), download)
 	}
 	unlock, err := s.lock(ctx, img.Name)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	img.Fetched = true
 	switch own, err := s.readRecord(img.Name); {
 	case api.CodeOf(err) == api.CodeNotFound:
 	case err != nil:
@@ -44,7 +49,7 @@ func (s *Store) Receive(ctx context.Context, from *Image, open func() (io.ReadCl
 		img = own.Image
 	}
 	rec := &record{Format: format, Entry: s.entryPrefix(img.Name) + img.identity(), Image: img}
-	if err := cachedir.Ensure(ctx, s.entry(rec.Entry), func(dir string) error { return img.download(dir, open) }); err != nil {
+	if err := cachedir.Ensure(ctx, s.entry(rec.Entry), download); err != nil {
 		return err
 	}
 	if err := s.writeRecord(rec); err != nil {

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,8 @@ import (
 // other processes change.
 type Store struct {
 	cacheDir, recordDir string
+	// fetchDefault may be nil.
+	fetchDefault func(context.Context)
 
 	mu sync.Mutex
 	// checks holds the verdict on each cache entry, by its folder.

@@ -31,7 +31,12 @@ type Ladder []Rung
 
 // New wires the rungs to their settings. It starts nothing.
 func New(s settings.Ladder, log *slog.Logger) Ladder {
-	return slices.DeleteFunc(table(s, image.Open(s.CacheDir, string(s.DataDir)), log), func(r Rung) bool { return !slices.Contains(s.Tiers, r.Name) })
+	return WithImages(s, image.Open(s.CacheDir, string(s.DataDir)), log)
+}
+
+// WithImages is New, on a given image store.
+func WithImages(s settings.Ladder, images *image.Store, log *slog.Logger) Ladder {
+	return slices.DeleteFunc(table(s, images, log), func(r Rung) bool { return !slices.Contains(s.Tiers, r.Name) })
 }
 
 // Open starts every rung. The caller closes them.

@@ -14,6 +14,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/ladder"
 	"github.com/rung/rung/cmd/rung/internal/settings"
+	"github.com/rung/rung/image"
 )
 
 // Node is one server.
@@ -70,7 +71,17 @@ func (n *Node) start(ctx context.Context, undo *undo) (sv service, k keys, err e
 	if err != nil {
 		return sv, k, err
 	}
-	rungs, err := ladder.New(n.Settings.Ladder, n.Log).Open(ctx, func(tier api.Tier, step string) {
+	// The Linux rungs are set up behind, and a peer may spare them building the default image.
+	images, started := image.Open(n.Settings.CacheDir, string(n.Settings.DataDir)), make(chan struct{})
+	defer close(started)
+	images.BeforeBuilding(func(ctx context.Context) {
+		select {
+		case <-started:
+			sv.peers.FetchDefault(ctx)
+		case <-ctx.Done():
+		}
+	})
+	rungs, err := ladder.WithImages(n.Settings.Ladder, images, n.Log).Open(ctx, func(tier api.Tier, step string) {
 		n.Log.Info("preparing", "tier", tier, "step", step)
 	})
 	if err != nil {
@@ -78,7 +89,7 @@ func (n *Node) start(ctx context.Context, undo *undo) (sv service, k keys, err e
 	}
 	undo.add(func() error { return ladder.Close(rungs) })
 	if k, err = n.keys(ctx, st.registry); err == nil {
-		sv, err = n.assemble(ctx, st, rungs, k, undo)
+		sv, err = n.assemble(ctx, st, rungs, images, k, undo)
 	}
 	return sv, k, err
 }

@@ -24,7 +24,7 @@ type service struct {
 }
 
 // assemble builds what stands between a request and the rungs. Peers can hand runs over from then on.
-func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, keys keys, undo *undo) (sv service, err error) {
+func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, images *image.Store, keys keys, undo *undo) (sv service, err error) {
 	s := n.Settings
 	trail := audit.New(st.ledger, audit.Options{Node: s.Node, Retention: s.AuditRetention, MaxRecords: int64(s.AuditRecords), Log: n.Log})
 	undo.add(trail.Close)
@@ -33,7 +33,6 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, keys
 	recorder := metrics.New(metrics.Options{Node: s.Node, Version: n.Version, Redis: st.redis, Log: n.Log})
 	undo.add(recorder.Close)
 
-	images := image.Open(s.CacheDir, string(s.DataDir))
 	if s.Clustered() {
 		sv.peers, err = cluster.Join(ctx, cluster.Options{
 			Node: s.Node, Zone: api.Zone(s.Zone), Key: string(s.ClusterKey), Listen: string(s.PeerListen), AdvertiseURL: s.AdvertiseURL,
@@ -54,7 +53,7 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, keys
 	}
 	sv.front = gateway.New(gateway.Options{
 		Dispatcher: dispatcher, Tenants: st.registry, Meter: meter, Audit: trail, Metrics: recorder,
-		AdminKey: keys.admin, MetricsKey: string(s.MetricsKey), DashboardHosts: s.DashboardHosts,
+		AdminKey: keys.admin, MetricsKey: string(s.MetricsKey), SessionSalt: keys.session, DashboardHosts: s.DashboardHosts,
 		Version: n.Version, MaxBodyBytes: int64(s.MaxBodyMB) << 20, Log: n.Log,
 	})
 	return sv, nil
