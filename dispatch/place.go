@@ -44,7 +44,7 @@ func (r *run) take(ctx context.Context, s step, patience time.Duration) (*seat, 
 			got, err = r.takeRemote(ctx, s, peer, "", time.Until(deadline))
 		}
 		switch code := api.CodeOf(err); {
-		case code != api.CodeOverloaded && code != api.CodeTierUnavailable:
+		case code != api.CodeOverloaded && code != api.CodeTierUnavailable && code != api.CodeStoreUnavailable:
 			return got, err
 		// A rung that is full anywhere is full, not missing.
 		case refusal == nil || code == api.CodeOverloaded:
