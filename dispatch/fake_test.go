@@ -14,7 +14,10 @@ import (
 	"github.com/rung/rung/tiers"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The thread that starts Redis lasts as long as the process.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/rung/rung/internal/child.init.func1.1"))
+}
 
 // fakeRung prints its name for any program. Tests that set its durations run on synctest's clock.
 type fakeRung struct {
