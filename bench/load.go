@@ -70,6 +70,10 @@ func (c *caller) post(key string, p program, pin api.Tier, check func(body []byt
 		return err
 	}
 	if response.StatusCode() != fasthttp.StatusOK {
+		var refusal api.ErrorReply
+		if json.Unmarshal(response.Body(), &refusal) == nil && refusal.Error != nil {
+			return refusal.Error
+		}
 		return fmt.Errorf("HTTP %d: %.500s", response.StatusCode(), response.Body())
 	}
 	return check(response.Body())

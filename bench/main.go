@@ -3,8 +3,8 @@
 //
 //	make bench BENCH='-only latency,rate'
 //
-// The server inherits RUNG_ settings, but for its address, folder, keys and
-// rungs. A missed target is only reported. A wrong reply fails the run.
+// The server inherits RUNG_ settings, but for its address, folder, keys, cluster
+// and rungs. A missed target is only reported. A wrong reply fails the run.
 package main
 
 import (
@@ -38,6 +38,7 @@ type section struct {
 var sections = []section{
 	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants},
 	{"restart", (*bench).restart}, {"gvisor", (*bench).gvisor}, {"microvm", (*bench).microVM}, {"programs", (*bench).humanEval},
+	{"redis", (*bench).redis}, {"fairness", (*bench).fairness},
 }
 
 // skipped is why a section can't be measured on this host.

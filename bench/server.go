@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -19,20 +22,26 @@ import (
 // server is a running `rung serve`, with its own data folder, logging to a file as it would in service.
 type server struct {
 	*caller
-	rung, dir, tiers string
-	cmd              *exec.Cmd
-	ended            chan struct{}
-	url, key         string
-	admin            *client.Client
+	rung, dir          string
+	env                []string
+	cmd                *exec.Cmd
+	ended              chan struct{}
+	url, key, adminKey string
+	admin              *client.Client
 }
 
-// serve starts a server with the given RUNG_TIERS. The caller stops it.
-func (b *bench) serve(ctx context.Context, tiers string) (*server, error) {
+// notInherited keeps a benchmark out of its user's own cluster, and off stand-ins.
+var notInherited = regexp.MustCompile(`^RUNG_(REDIS_|CLUSTER_|PEER_|ADVERTISE_|GVISOR_FOR_)`)
+
+// serve starts a server with the given RUNG_TIERS, and any more settings. The caller stops it.
+func (b *bench) serve(ctx context.Context, tiers string, more ...string) (*server, error) {
 	dir, err := os.MkdirTemp(b.scratch, "data")
 	if err != nil {
 		return nil, err
 	}
-	s := &server{rung: b.rung, dir: dir, tiers: tiers}
+	s := &server{rung: b.rung, dir: dir, adminKey: rand.Text()}
+	s.env = slices.Concat(slices.DeleteFunc(os.Environ(), notInherited.MatchString), more,
+		[]string{"RUNG_DATA_DIR=" + dir, "RUNG_LISTEN=127.0.0.1:0", "RUNG_TIERS=" + tiers, "RUNG_ADMIN_KEY=" + s.adminKey})
 	return s, s.start(ctx)
 }
 
@@ -43,7 +52,7 @@ func (s *server) start(ctx context.Context) error {
 	}
 	defer func() { _ = log.Close() }()
 	cmd, ended := exec.Command(s.rung, "serve"), make(chan struct{})
-	cmd.Env = append(os.Environ(), "RUNG_DATA_DIR="+s.dir, "RUNG_LISTEN=127.0.0.1:0", "RUNG_TIERS="+s.tiers, "RUNG_ADMIN_KEY=", "RUNG_GVISOR_FOR_MICROVM=")
+	cmd.Env = s.env
 	cmd.Stderr = log
 	if err := child.Start(cmd); err != nil {
 		return err
@@ -59,7 +68,7 @@ func (s *server) start(ctx context.Context) error {
 	if err == nil {
 		s.key = s.read("default.key")
 		s.caller = newCaller(s.url)
-		s.admin, err = client.New(s.url, s.read("admin.key"))
+		s.admin, err = client.New(s.url, s.adminKey)
 	}
 	if err != nil {
 		s.stop()
