@@ -65,7 +65,7 @@ func TestAClashIsRefusedWithItsCure(t *testing.T) {
 	// With an empty cache, a refusal that came after set-up would leave downloads there.
 	cache := t.TempDir()
 	s.with("RUNG_LISTEN="+taken.Addr().String(), "RUNG_CACHE_DIR="+cache).rung("serve").exits(1, taken.Addr().String(), "RUNG_LISTEN")
-	s.with("RUNG_REDIS_URL=redis://redis.invalid", "RUNG_WASM_SLOTS=many").rung("serve").exits(1, "RUNG_REDIS_URL", "RUNG_WASM_SLOTS")
+	s.with("RUNG_ZONE=dmz", "RUNG_WASM_SLOTS=many").rung("serve").exits(1, "RUNG_ZONE", "RUNG_WASM_SLOTS")
 	s.write("file", "")
 	s.with("RUNG_DATA_DIR=file").rung("serve").exits(1, "RUNG_DATA_DIR")
 

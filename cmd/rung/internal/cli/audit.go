@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,11 +81,17 @@ func auditRow(r api.AuditRecord) []string {
 	case r.Tier == "":
 		what = cmp.Or(r.Language, "run")
 	default:
-		what, detail = fmt.Sprintf("%s on %s", r.Language, r.Tier), cmp.Or(detail, strings.Join(r.Route.Reasons, "; "))
+		what, detail = fmt.Sprintf("%s on %s", r.Language, r.Tier), cmp.Or(detail, why(r.Route))
 	}
 	node := r.Node
 	if r.Route.Node != "" && r.Route.Node != node {
 		node += " > " + r.Route.Node
 	}
 	return []string{r.Time.UTC().Format(time.RFC3339), r.ID, node, cmp.Or(r.Tenant, "-"), cmp.Or(r.Key, "-"), what, r.Outcome, detail}
+}
+
+// why is the score and the choice of rung. --json has all the reasons.
+func why(route api.Route) string {
+	reasons := slices.DeleteFunc(slices.Clone(route.Reasons), func(reason string) bool { return !strings.Contains(reason, " is chosen") })
+	return strings.Join(append([]string{fmt.Sprint("score ", route.Score)}, reasons...), "; ")
 }

@@ -71,10 +71,10 @@ func changedQuotas(cmd *cobra.Command, c *client.Client, name string, given api.
 	if len(named) == 0 {
 		return nil, nil
 	}
-	tenant, err := c.Tenant(cmd.Context(), name)
-	if api.CodeOf(err) == api.CodeNotFound {
+	if cmd.Name() == "create" {
 		return &given, nil
 	}
+	tenant, err := c.Tenant(cmd.Context(), name)
 	if err != nil {
 		return nil, err
 	}

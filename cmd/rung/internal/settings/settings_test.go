@@ -67,14 +67,38 @@ func TestValuesAreTidiedAndKeysDoNotPrint(t *testing.T) {
 	}
 }
 
+const (
+	withRedis  = "RUNG_REDIS_URL=redis://:hunter2@redis.invalid"
+	adminKey   = "RUNG_ADMIN_KEY=hunter2-for-the-admin"
+	clusterKey = "RUNG_CLUSTER_KEY=hunter2-for-the-nodes-of-a-cluster"
+)
+
+func TestServersOnOneHostHaveTheirOwnLastingNames(t *testing.T) {
+	var names []string
+	for _, dir := range []string{"/a", "/b", "/a"} {
+		only(t, withRedis, adminKey, clusterKey, "RUNG_DATA_DIR="+dir, "RUNG_LISTEN=[::1]:8080")
+		s, err := LoadServer()
+		if err != nil || s.PeerListen != "[::1]:0" || strings.Contains(fmt.Sprintf("%+v", s), "hunter2") {
+			t.Fatalf("got %+v, %v", s, err)
+		}
+		names = append(names, s.Node)
+	}
+	if names[0] == names[1] || names[0] != names[2] {
+		t.Errorf("the names are %q", names)
+	}
+}
+
 func TestABadSettingIsNamed(t *testing.T) {
 	for _, pairs := range [][]string{
 		{"RUNG_LISTEN=8080"}, {"RUNG_LISTEN=:65536"}, {"RUNG_TIERS=wasm,docker"}, {"RUNG_TIERS=,"},
 		{"RUNG_WASM_BUDGET=200"}, {"RUNG_DRAIN_TIMEOUT=-1s"}, {"RUNG_WASM_SLOTS=0"}, {"RUNG_MAX_BODY_MB=1e3"},
 		{"RUNG_ALLOW_EMULATED_VM=yes"}, {"RUNG_LOG_LEVEL=loud"}, {"RUNG_VMM=xen"}, {"RUNG_ADMIN_KEY=hunter2 x"},
 		{"RUNG_ADMIN_KEY=hunter2", "RUNG_LISTEN=:8080"}, {"RUNG_GVISOR_FOR_MICROVM=true", "RUNG_TIERS=wasm"},
-		{"RUNG_REDIS_URL=redis://:hunter2@redis.invalid"}, {"RUNG_CLUSTER_KEY=hunter2"}, {"RUNG_PEER_LISTEN=:0"},
-		{"RUNG_ADVERTISE_URL=http://node.invalid"}, {"RUNG_SECRETS_KEY=hunter2"},
+		{"RUNG_CLUSTER_KEY=hunter2"}, {"RUNG_PEER_LISTEN=:0"}, {"RUNG_REDIS_GRACE=1m"}, {"RUNG_REDIS_PASSWORD=hunter2"}, {"RUNG_TIERS=none"},
+		{"RUNG_ADVERTISE_URL=http://node.invalid"}, {"RUNG_SECRETS_KEY=hunter2"}, {"RUNG_ZONE=dmz"}, {"RUNG_AUDIT_RETENTION=30d"},
+		{"RUNG_METRICS_KEY=hunter2", "RUNG_ADMIN_KEY=hunter2"}, {"RUNG_METRICS_KEY=hunter2", "RUNG_LISTEN=:8080"},
+		{"RUNG_DASHBOARD_HOSTS=http://rung.invalid"}, {"RUNG_ADMIN_KEY=", withRedis, clusterKey}, {"RUNG_CLUSTER_KEY=", withRedis, adminKey},
+		{"RUNG_CLUSTER_KEY=hunter2", withRedis, adminKey}, {clusterKey, withRedis, strings.Replace(clusterKey, "CLUSTER", "ADMIN", 1)},
 	} {
 		only(t, pairs...)
 		name, _, _ := strings.Cut(pairs[0], "=")
