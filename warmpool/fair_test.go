@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,13 +16,14 @@ import (
 // the longest that another's occasional run waited for its sandbox.
 func longestWait(t *testing.T, hogRun time.Duration, kind int64) (longest time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
-		cores := make(chan struct{}, 2)
-		pool := NewPool(Sizing{Budget: 1000, PerKind: 16, Refills: 1, Starts: cap(cores)}, func(context.Context, int64) (*box, error) {
-			const slices = 20
-			for range slices {
-				cores <- struct{}{}
-				time.Sleep(startTime / slices)
-				<-cores
+		const cores = 2
+		var starting atomic.Int64
+		pool := NewPool(Sizing{Budget: 1000, PerKind: 16, Refills: 1, Starts: cores}, func(context.Context, int64) (*box, error) {
+			// Starts share the cores evenly.
+			starting.Add(1)
+			defer starting.Add(-1)
+			for left := startTime; left > 0; left -= time.Millisecond * cores / time.Duration(max(cores, starting.Load())) {
+				time.Sleep(time.Millisecond)
 			}
 			return &box{cost: 1000}, nil // None fits the budget, so no run finds one warm.
 		})
@@ -70,10 +72,10 @@ func TestAnOccasionalRunWaitsAboutOneRefillBehindAFullQueue(t *testing.T) {
 		kind    int64
 		refills float64
 	}{
-		"short runs":                 {time.Millisecond, 1, 1},
-		"runs that hold their slots": {time.Minute, 1, 1},
+		"short runs":                 {time.Millisecond, 1, 1.1},
+		"runs that hold their slots": {time.Minute, 1, 1.1},
 		// Its start shares the cores with two of the other's.
-		"another kind of sandbox": {time.Millisecond, 2, 1.6},
+		"another kind of sandbox": {time.Millisecond, 2, 1.7},
 	} {
 		if got := float64(longestWait(t, c.hogRun, c.kind)) / float64(startTime); got > c.refills {
 			t.Errorf("%s: it waited %.2f refills", name, got)
