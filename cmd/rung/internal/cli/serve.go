@@ -21,6 +21,7 @@ func onHost(body func(cmd *cobra.Command, s *settings.Server, args []string) err
 		if err != nil {
 			return err
 		}
+		settings.HideSecrets()
 		if unknown := settings.Unknown(); len(unknown) > 0 {
 			logger(cmd, s).Warn("these variables aren't settings of Rung; docs/cli.md lists those", "variables", list(unknown))
 		}

@@ -171,6 +171,15 @@ func resolve(dir datadir.Dir) (datadir.Dir, error) {
 	return datadir.Dir(path), err
 }
 
+// HideSecrets takes the keys and passwords out of the environment, so that no tool that the server starts inherits them.
+func HideSecrets() {
+	for _, field := range slices.Concat(reflect.VisibleFields(reflect.TypeFor[Server]()), reflect.VisibleFields(reflect.TypeFor[Client]())) {
+		if field.Type == reflect.TypeFor[Secret]() || field.Type == reflect.TypeFor[Password]() {
+			_ = os.Unsetenv(field.Tag.Get("env"))
+		}
+	}
+}
+
 // Names lists every variable that is read or refused, in order.
 func Names() []string {
 	var names []string

@@ -88,6 +88,15 @@ func TestServersOnOneHostHaveTheirOwnLastingNames(t *testing.T) {
 	}
 }
 
+func TestChildrenInheritNoSecret(t *testing.T) {
+	only(t, withRedis, adminKey, clusterKey, "RUNG_API_KEY=hunter2", "RUNG_METRICS_KEY=hunter2", "RUNG_REDIS_PASSWORD=hunter2", "RUNG_ZONE=private")
+	HideSecrets()
+	left := slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.Contains(pair, "hunter2") })
+	if len(left) > 0 || os.Getenv("RUNG_ZONE") != "private" {
+		t.Errorf("left %q, and the zone %q", left, os.Getenv("RUNG_ZONE"))
+	}
+}
+
 func TestABadSettingIsNamed(t *testing.T) {
 	for _, pairs := range [][]string{
 		{"RUNG_LISTEN=8080"}, {"RUNG_LISTEN=:65536"}, {"RUNG_TIERS=wasm,docker"}, {"RUNG_TIERS=,"},
