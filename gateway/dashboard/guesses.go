@@ -33,7 +33,9 @@ func (g *guesses) try(client netip.Addr, right bool, now time.Time) (wait time.D
 	if g.forgiven == nil {
 		g.forgiven = map[netip.Prefix]time.Time{}
 	}
-	maps.DeleteFunc(g.forgiven, func(_ netip.Prefix, at time.Time) bool { return !at.After(now) })
+	if len(g.forgiven) >= maxGuessers {
+		maps.DeleteFunc(g.forgiven, func(_ netip.Prefix, at time.Time) bool { return !at.After(now) })
+	}
 	if _, known := g.forgiven[who]; !known && len(g.forgiven) >= maxGuessers {
 		who = netip.Prefix{}
 	}

@@ -74,9 +74,10 @@ export const values = (form) => Object.fromEntries([...new FormData(form)].map((
  * Sets a list's options, and keeps the choice if it is still among them.
  * @param {HTMLSelectElement} select
  * @param {string[][]} options each a value, and a label if that differs
+ * @param {string} [first] the choice to begin with
  */
-export function offer(select, options) {
-  const chosen = select.value;
+export function offer(select, options, first = "") {
+  const chosen = select.value || first;
   patch(select, options.map(([value, label]) => h("option", { value }, label ?? value)));
   const at = Math.max(options.findIndex(([value]) => value === chosen), 0);
   if (select.selectedIndex !== at) select.selectedIndex = at;

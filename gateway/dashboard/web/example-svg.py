@@ -15,4 +15,4 @@ class Histogram(Counter[int]):
 
 
 # As in a notebook, the last expression is shown.
-Histogram(sum(random.choices(range(1, 7), k=3)) for _ in range(2000))
+Histogram(sum(random.choices(range(1, 7), k=3)) for _ in range(1000))

@@ -27,8 +27,8 @@ const large = new Intl.NumberFormat("en", { notation: "compact", maximumSignific
 /** @param {number} n */
 export const number = (n) => (n < 10 ? small : n < 1e5 ? whole : large).format(n);
 
-/** @param {number} share */
-export const percent = (share) => `${Math.floor(share * 100)}%`;
+/** @param {number} share is rounded down, so that 100% means all */
+export const percent = (share) => `${Math.floor(share * 100 + 1e-9)}%`;
 
 /**
  * @param {number} n

@@ -6,7 +6,7 @@ import { ago } from "./format.js";
 import { refresh } from "./poll.js";
 import { call, tenantKeys } from "./server.js";
 
-const root = byId("keys");
+const root = byId("key-list");
 const chooser = find("#key-tenant", HTMLSelectElement);
 /** @type {Tenant | undefined} */
 let shown;
@@ -15,7 +15,7 @@ let shown;
 export const keys = {
   async refresh(signal, { now }) {
     const { tenant, keys: list } = await tenantKeys((tenants) => {
-      offer(chooser, tenants.map(({ name }) => [name]));
+      offer(chooser, tenants.map(({ name }) => [name]), "default");
       return chooser.value;
     }, signal);
     shown = tenant;

@@ -107,11 +107,14 @@ function headroom({ tier, open, standIn, load, queued, busy, slots, refill, dema
   const heading = (/** @type {string} */ value) => h("p.line", {}, h("span.note", {}, "Headroom"), h("strong.push", {}, value));
   if (!open) return h("div.headroom", {}, heading("–"), h("p.note", {}, standIn ? "Its runs go to gVisor" : "No node offers this rung"));
   const supply = refill ? `refills ${number(refill)}/s` : tier === "wasm" ? "needs no refill" : "no refill timed yet";
+  const left = queued ? 0 : Math.max(1 - load, 0);
+  // With neither slots nor a refill rate to go by, only a queue tells that the rung is full.
+  const known = queued + slots + refill > 0;
   return h(
-    "div.headroom",
+    `div.headroom.${queued || load > TIGHT ? "warn" : ""}`,
     {},
-    heading(percent(queued ? 0 : Math.max(1 - load, 0))),
-    bar([queued ? 1 : load, queued || load > TIGHT ? "warn" : "solid"]),
+    heading(known ? percent(left) : "no queue"),
+    known && bar([left, "solid"]),
     h("p.note", {}, `Demand ${number(demand)}/s · ${supply}`),
     slots > 0 && h("p.note", {}, `${busy} of ${counted(slots, "slot")} in use`),
   );

@@ -1,7 +1,7 @@
 // A run's reply. All of it is the program's: text stays text, and markup goes to a sandboxed frame.
 
 import { byId, empty, h } from "./dom.js";
-import { NAMES, bytes, duration, number, outcomeTag, reasons, tierTag } from "./format.js";
+import { NAMES, bytes, duration, number, outcomeTag, tierTag } from "./format.js";
 
 const MOST_CHARACTERS = 200_000;
 const MOST_RESULTS = 30;
@@ -33,7 +33,7 @@ export function showReply(reply) {
   const leftOut = Math.max(results.length - MOST_RESULTS, 0) + files.length - urls.length;
   showOutput(
     h("p.row", {}, outcomeTag(reply.status), tierTag(reply.tier), h("span.note", {}, facts.filter(Boolean).join(" · ")), h("code.note.push", {}, reply.id)),
-    route.climbed_from && reasons(route),
+    route.climbed_from && h("p.note", {}, route.reasons?.at(-1)),
     reply.stdout && text("stdout", reply.stdout),
     reply.stderr && text("stderr", reply.stderr),
     reply.truncated && h("p.note.warn", {}, "The middle of the output was cut, as it was over the limit."),

@@ -11,13 +11,15 @@ import { showTenants } from "./tenants.js";
 export const overview = {
   async refresh(signal, stats) {
     /**
-     * One part's failure leaves the others live.
+     * One part's failure leaves the others live, and takes nothing from a reader.
      * @param {string} id
      * @param {string} path
      * @param {(reply: any) => void} show
      */
     const part = (id, path, show) =>
-      get(path, signal).then(show, (error) => signal.aborted || patch(byId(id), empty("Not available now", messageOf(error))));
+      get(path, signal).then(show, (error) => {
+        if (!signal.aborted && !byId(id).querySelector("[open], :focus-visible")) patch(byId(id), empty("Not available now", messageOf(error)));
+      });
 
     showCharts(stats);
     await Promise.all([

@@ -35,7 +35,7 @@ let untouched = true;
 export const playground = {
   async refresh(signal, { now }) {
     const { tenant, keys } = await tenantKeys((tenants) => {
-      offer(select("tenant"), tenants.map(({ name }) => [name]));
+      offer(select("tenant"), tenants.map(({ name }) => [name]), "default");
       return select("tenant").value;
     }, signal);
     const usable = keys.filter((key) => !key.expires_at || Date.parse(key.expires_at) > Date.parse(now));
@@ -128,7 +128,10 @@ code.addEventListener("input", () => {
 });
 form.addEventListener("change", async ({ target }) => {
   // Nothing may run as the last tenant's key while the next one's are fetched.
-  if (target === select("tenant")) offer(select("key"), []);
+  if (target === select("tenant")) {
+    offer(select("key"), []);
+    basis = "";
+  }
   if (target === select("tenant") || target === select("key")) return refresh();
   if (target === select("example")) await loadExample();
   if (target !== code) explain();

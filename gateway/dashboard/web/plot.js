@@ -12,7 +12,8 @@ import { h } from "./dom.js";
  */
 export function linear(most) {
   const power = 10 ** Math.floor(Math.log10(most));
-  const top = power * ([1, 2, 4, 6, 8].find((n) => n * power >= most) ?? 10);
+  const steps = power > 1 ? [1, 2, 3, 4, 5, 6, 8] : [1, 2, 4, 6, 8];
+  const top = power * (steps.find((n) => n * power >= most) ?? 10);
   return { ticks: [top, top / 2, 0], y: (value) => 100 - (100 * value) / top };
 }
 
