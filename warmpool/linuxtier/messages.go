@@ -16,12 +16,18 @@ const maxMessageBytes = 1000
 var address = regexp.MustCompile(`\w+://[^\s"']+`)
 
 // absolutePath matches a path, after the character that sets it off.
-var absolutePath = regexp.MustCompile("(^|[\\s\"'`=(\\[:,])(/[^\\s\"'`:,;)\\]]+)")
+var absolutePath = regexp.MustCompile("(^|[\\s\"'`=(\\[:,])(/[^/\\s\"'`:,;)\\]][^\\s\"'`:,;)\\]]*)")
 
 // public makes a message fit for callers: one bounded line, with the host's
 // paths cut down to their last part. Paths that are the same on every host stay.
 func public(message string) string {
-	message = absolutePath.ReplaceAllStringFunc(address.ReplaceAllString(message, "a URL"), func(match string) string {
+	message = address.ReplaceAllStringFunc(message, func(url string) string {
+		if strings.HasPrefix(url, "https://github.com/") {
+			return url // Where a cure says to get a release.
+		}
+		return "a URL"
+	})
+	message = absolutePath.ReplaceAllStringFunc(message, func(match string) string {
 		at := strings.IndexByte(match, '/')
 		if p := match[at:]; !strings.HasPrefix(p, "/proc/sys/") && path.Dir(p) != "/dev" && path.Dir(p) != "/" {
 			return match[:at] + "…/" + path.Base(p)
