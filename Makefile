@@ -14,7 +14,9 @@ run: build
 	@bin/rung serve
 
 build:
-	go build -trimpath -o bin/ ./cmd/...
+	go build -trimpath -o bin/ ./cmd/rung
+	@# With no commit stamped in it, an unchanged agent keeps its snapshots.
+	go build -trimpath -buildvcs=false -o bin/ ./cmd/rung-guest
 
 test: build
 	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) || [ -z "$$CI" ]
@@ -30,6 +32,6 @@ lint:
 	@scripts/lint
 
 bench: build
-	@scripts/need $(WASM_NEEDS) $(TEST_NEEDS)
+	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS)
 	bin/rung setup
 	go run ./bench $(BENCH)

@@ -42,7 +42,7 @@ var built = sync.OnceValues(func() ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "rung-guest")
-	cmd := exec.Command("go", "build", "-trimpath", "-o", path, "github.com/rung/rung/cmd/rung-guest")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, "github.com/rung/rung/cmd/rung-guest")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building the agent: %w\n%s", err, out)
