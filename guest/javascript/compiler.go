@@ -4,11 +4,13 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
 
 	esbuild "github.com/evanw/esbuild/pkg/api"
+	"github.com/rung/rung/internal/confine"
 )
 
 const (
@@ -43,6 +45,10 @@ func serveCompiler() int {
 	debug.SetMaxStack(compilerStackBytes)
 	debug.SetMemoryLimit(compilerMemoryBytes / 2)
 	if !raceDetector && syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: compilerMemoryBytes, Max: compilerMemoryBytes}) != nil {
+		return 1
+	}
+	runtime.GOMAXPROCS(1)
+	if confine.Apply(false) != nil {
 		return 1
 	}
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)

@@ -12,8 +12,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/rung/rung/internal/confine"
 	"github.com/rung/rung/tiers"
-	"github.com/rung/rung/wasm/confine"
 	"github.com/rung/rung/wasm/engine"
 	"github.com/rung/rung/wasm/wasi"
 	"github.com/rung/rung/wasm/wire"

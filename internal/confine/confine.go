@@ -1,5 +1,5 @@
-// Package confine takes from a worker every way to reach the host but the
-// descriptors it already holds. It is the second wall, behind wazero's own.
+// Package confine takes from a process that handles users' code every way to
+// reach the host but the descriptors it already holds.
 package confine
 
 import (
@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// allowed is what the Go runtime and a worker's loop use. Nothing in it opens
+// allowed is what the Go runtime, a Wasm worker and the TypeScript compiler use. Nothing in it opens
 // a file or a socket, starts a program, or touches another process.
 var allowed = []string{
 	"read", "write", "pread64", "close", "ppoll", "epoll_pwait", "epoll_ctl", "epoll_create1", "eventfd2",
-	"munmap", "madvise", "futex", "sched_yield", "nanosleep", "clock_gettime", "getrandom", "getpid", "gettid",
+	"munmap", "madvise", "futex", "sched_yield", "nanosleep", "clock_gettime", "getrandom", "getrusage", "getpid", "gettid",
 	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall", "exit", "exit_group",
 }
 
@@ -48,7 +48,7 @@ func Apply(compiles bool) error {
 		Policy: seccomp.Policy{DefaultAction: seccomp.ActionErrno, Syscalls: []seccomp.SyscallGroup{group}},
 	})
 	if err != nil {
-		return fmt.Errorf("confining the worker needs a kernel with seccomp filters: %w", err)
+		return fmt.Errorf("confining a process needs a kernel with seccomp filters: %w", err)
 	}
 	return nil
 }
