@@ -56,14 +56,19 @@ def _flush(files: list[Any]) -> None:
             pass
 
 
-def run(source: str, scope: dict[str, Any], show: Callable[[object], None]) -> tuple[int, Failure | None]:
+def run(
+    source: str,
+    scope: dict[str, Any],
+    show: Callable[[object], None],
+    adapt: Callable[[CodeType], CodeType] = lambda code: code,
+) -> tuple[int, Failure | None]:
     """Runs source in scope, passes its last expression's value to show, and returns how it ended."""
     lines = io.StringIO(source.removesuffix("\n") + "\n", None).readlines()
     linecache.cache[FILENAME] = (len(source), None, lines, FILENAME)
     try:
         body, last = _compile(source)
         for code in (body, last):
-            value = None if code is None else eval(code, scope)
+            value = None if code is None else eval(adapt(code), scope)
             if code is not None and code.co_flags & _COROUTINE:
                 value = _await(value)
         if value is not None:
@@ -141,7 +146,7 @@ def _report(error: BaseException) -> Failure:
         pending += [other for other in (link.__cause__, link.__context__, *(link.exceptions or ())) if other]
     text = "".join(summary.format())
     try:
-        (sys.stderr or sys.__stderr__).write(text)
+        (sys.stderr or sys.__stderr__).write(text)  # type: ignore[union-attr]
     except Exception:  # The program closed or broke its stderr; the reply still has the traceback.
         pass
     return Failure(type(error).__name__, str(summary), text)
