@@ -41,7 +41,7 @@ func InCache(dir string, interpreter Interpreter) Cache {
 	}
 	return Cache{
 		source:      entry("source"),
-		code:        entry("code", format, rewrite.Version, compiler()),
+		code:        entry("code", format, rewrite.Version, fmt.Sprint(d.Maths), compiler()),
 		snapshot:    entry("snapshot", format, rewrite.Version, d.Fingerprint),
 		interpreter: interpreter,
 	}
@@ -71,7 +71,11 @@ func (c Cache) Build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	module, data, err := rewrite.Instrument(original)
+	delegated, err := rewrite.Delegate(original, c.interpreter.Describe().Maths)
+	if err != nil {
+		return err
+	}
+	module, data, err := rewrite.Instrument(delegated)
 	if err != nil {
 		return err
 	}

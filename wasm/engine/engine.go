@@ -7,6 +7,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/wasm/libm"
 	"github.com/rung/rung/wasm/npm"
 	"github.com/tetratelabs/wazero"
 )
@@ -34,6 +35,8 @@ type Description struct {
 	Runtime   string
 	Languages []string
 	Module    npm.Pin
+	// Maths gives the indices of the module's functions that the host computes in their place.
+	Maths map[uint64]libm.Function
 	// Fingerprint changes whenever Boot's result would: it keys the snapshot.
 	Fingerprint string
 }

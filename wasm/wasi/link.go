@@ -28,7 +28,7 @@ var functions = []function{
 	{"random_get", "ii", func(_ *System, m memory, a []uint64) error { _, err := rand.Read(m.at(a[0], a[1])); return err }},
 	{"sched_yield", "", func(*System, memory, []uint64) error { return nil }},
 
-	{"fd_advise", "iIIi", onDescriptor(nothing)},
+	{"fd_advise", "iIIi", advise},
 	{"fd_datasync", "i", onDescriptor(nothing)},
 	{"fd_sync", "i", onDescriptor(nothing)},
 	{"fd_fdstat_set_rights", "iII", onDescriptor(nothing)},
@@ -102,12 +102,15 @@ func (s *System) Link(ctx context.Context, runtime wazero.Runtime) error {
 }
 
 var errnos = map[error]uint64{
-	nil: 0, syscall.EACCES: 2, syscall.EBADF: 8, syscall.EEXIST: 20, syscall.EINVAL: 28, syscall.EISDIR: 31,
+	syscall.EACCES: 2, syscall.EBADF: 8, syscall.EEXIST: 20, syscall.EINVAL: 28, syscall.EISDIR: 31,
 	syscall.EMFILE: 33, syscall.ENAMETOOLONG: 37, syscall.ENOENT: 44, syscall.ENOSPC: 51, syscall.ENOSYS: 52,
 	syscall.ENOTDIR: 54, syscall.ENOTEMPTY: 55, syscall.EPERM: 63, syscall.EROFS: 69, syscall.ESPIPE: 70, syscall.EXDEV: 75,
 }
 
 func errno(err error) uint64 {
+	if err == nil {
+		return 0
+	}
 	if number, ok := errnos[err]; ok {
 		return number
 	}
