@@ -6,6 +6,7 @@ import os
 import sys
 
 import wasm_errors
+import wasm_imports
 
 wasm_errors.install()
 
@@ -13,12 +14,12 @@ wasm_errors.install()
 PRELOADED = """
     abc argparse array ast base64 binascii bisect calendar cmath codecs collections collections.abc colorsys
     configparser contextlib contextvars copy csv dataclasses datetime decimal difflib enum fnmatch fractions functools
-    glob graphlib gzip hashlib heapq hmac html html.parser inspect io ipaddress itertools json keyword locale logging
-    math numbers operator pathlib pickle pprint queue random re secrets shlex shutil signal sqlite3 statistics string
-    struct tempfile textwrap threading time timeit tokenize traceback types typing unicodedata unittest urllib.parse
-    uuid warnings weakref xml.etree.ElementTree zipfile zlib _strptime __future__
+    glob graphlib gzip hashlib heapq hmac html html.parser http inspect io ipaddress itertools json keyword locale
+    logging math numbers operator pathlib pickle pprint queue random re secrets shlex shutil signal sqlite3 statistics
+    string struct tempfile textwrap threading time timeit tokenize traceback types typing unicodedata unittest
+    urllib.parse uuid warnings weakref xml.etree.ElementTree zlib _strptime __future__
     encodings.ascii encodings.cp1252 encodings.cp437 encodings.latin_1 encodings.unicode_escape encodings.utf_16
-    encodings.utf_8_sig
+    encodings.utf_8_sig doctest tarfile unittest.mock zipfile
 """
 # The host finds the thread's state by this limit.
 MARKED_LIMIT = 987_654_321
@@ -26,13 +27,17 @@ MARKED_LIMIT = 987_654_321
 
 def boot() -> None:
     """Imports, installs the guards, and hands over to the host, which never returns."""
-    for name in PRELOADED.split():
-        __import__(name)
+    wasm_imports.install(PRELOADED.split())
+    import wasm_code
+    import wasm_files
     import wasm_host
+    import wasm_library
     import wasm_needs
     import wasm_run
+    import wasm_word
 
-    wasm_needs.install()
+    for module in (wasm_code, wasm_files, wasm_library, wasm_word, wasm_needs):
+        module.install()
     vars(builtins)["display"] = wasm_run.display
     os.chdir("/workspace")
     sys.argv[:] = ["main.py"]

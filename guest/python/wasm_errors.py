@@ -1,11 +1,12 @@
 """Watches every exception that is raised, caught or not.
 
-One that Linux wouldn't have raised is a need. An OSError gets Linux's number and text in place of WASI's.
+One that Linux wouldn't have raised is a need. One that Linux numbers or words otherwise is given Linux's form.
 """
 
 import errno
 import json
 import os
+import re
 import sys
 from types import CodeType
 
@@ -39,14 +40,38 @@ _PORTABLE_OVERFLOWS = (
     "date value out of range",
     "complex exponentiation",
 )
-_NEEDS_BY_TEXT = {
-    "can't start new thread": "threads",
-    "sys.maxsize": "a 64-bit word",
-    "unsupported hash type": "OpenSSL's hashes",
-    "does not support processes": "processes",
-    "unavailable on this platform": "a system call that WASI lacks",
-    "unsupported locale setting": "locales",
+_NEWER = "Python 3.13"
+# By an exception's class: patterns for its text, and what each shows a need of.
+_NEEDS = {
+    "AttributeError": {r"^'array.array' .* 'clear'|^'property' .* '__name__'|^'typing\..* 'has_default'": _NEWER},
+    "NotImplementedError": {"unavailable on this platform": "a system call that WASI lacks"},
+    "OperationalError": {
+        r"^no such (module|function: (?i:concat|string_agg|octet_length|timediff|jsonb|json_pretty))": "a newer SQLite"
+    },
+    "RuntimeError": {"^can't start new thread": "threads"},
+    "StatisticsError": {"^must have at least two data points|^geometric mean requires": _NEWER},
+    "TypeError": {
+        r"^(str.replace|eval)\(\) takes no keyword|^exec\(\) takes at least 1 pos|^batched\(\) takes at most 2"
+        r"|^no positional arguments expected|^Too \w+ arguments for typing.(Async)?(Generator|ContextManager)"
+        r"|^'default' is an invalid keyword argument for (typevar|paramspec)|^ChainMap.fromkeys"
+        r"|unexpected keyword argument '(allow_unnamed_section|aware_datetime|deprecated|follow_symlinks|newline"
+        r"|optimize|recurse_symlinks|show_group|strict)'": _NEWER
+    },
+    "ValueError": {
+        r"^(valid range for (prec|Emax|Emin)|Stop argument for islice|Indices for islice)": "a 64-bit word",
+        "^unsupported hash type": "OpenSSL's hashes",
+        "^bad typecode|^Invalid format specifier .* 'Fraction'": _NEWER,
+    },
 }
+_PATTERNS = {kind: [(re.compile(text), what) for text, what in needs.items()] for kind, needs in _NEEDS.items()}
+_TYPE_DEFAULT = re.compile(r"\b(class|def|type) +\w+\[[^(]*=")
+_REWORDED = {
+    "float modulo": "float modulo by zero",
+    "int() takes at most 2 arguments (3 given)": "int expected at most 2 arguments, got 3",
+}
+_WATCHED = frozenset({*_NEEDS, "MemoryError", "OverflowError", "SyntaxError", "ZeroDivisionError"})
+# Where the standard library looks for its own files and translations.
+_LIBRARY_PATHS = ("/usr/local/lib/python", "/usr/local/share/locale/")
 _RAISE = 0x82  # RAISE_VARARGS
 
 
@@ -66,40 +91,60 @@ def _raised(code: CodeType, offset: int, error: BaseException) -> None:
     kind = type(error)
     if kind is RecursionError:
         _check_recursion(error)
-    elif kind in _WATCHED or isinstance(error, OSError):
-        first = error.__traceback__ is None or error.__traceback__.tb_next is None
-        if first:
-            _check(error, code.co_code[offset] == _RAISE and not code.co_filename.startswith(LIBRARY))
+    elif kind.__name__ in _WATCHED or isinstance(error, OSError):
+        if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
+            return
+        by_program = code.co_code[offset] == _RAISE and not code.co_filename.startswith(LIBRARY)
+        if not by_program:
+            _check(error)
+        if isinstance(error, OSError):
+            _reclassify(error, by_program)
 
 
-_WATCHED = frozenset({OverflowError, MemoryError, RuntimeError, NotImplementedError, ValueError})
-
-
-def _check(error: BaseException, by_program: bool) -> None:
-    if isinstance(error, OSError | OverflowError) and len(error.args) > 1 and type(error.args[0]) is int:
-        _translate(error, by_program)
-    if by_program:
-        return
-    text = str(error)
-    if isinstance(error, MemoryError):
+def _check(error: BaseException) -> None:
+    """Looks at an exception that the interpreter or its library raised."""
+    first = error.args[0] if error.args else ""
+    if type(first) is int and len(error.args) > 1 and isinstance(error, OSError | OverflowError):
+        _translate(error)
+    elif type(first) is str and first in _REWORDED:
+        error.args = (_REWORDED[first],)
+    elif isinstance(error, MemoryError):
         need("a 64-bit address space")
-    if isinstance(error, OverflowError) and not any(part in text for part in _PORTABLE_OVERFLOWS):
+    elif isinstance(error, SyntaxError) and _TYPE_DEFAULT.search(error.text or ""):
+        need(_NEWER)
+    if isinstance(error, OverflowError) and not any(part in str(error) for part in _PORTABLE_OVERFLOWS):
         need("a 64-bit word")
-    for part, what in _NEEDS_BY_TEXT.items():
-        if part in text:
+    for pattern, what in _PATTERNS.get(type(error).__name__, ()):
+        if type(first) is str and pattern.search(first):
             need(what)
 
 
-def _translate(error: OSError | OverflowError, by_program: bool) -> None:
+def _translate(error: OSError | OverflowError) -> None:
     pair = error.args[0], str(error.args[1])
-    if not by_program and pair in _TRANSLATED:
+    if pair in _TRANSLATED:
         error.args = (*_TRANSLATED[pair], *error.args[2:])
         if isinstance(error, OSError):
             error.errno, error.strerror = _TRANSLATED[pair]
-    elif not by_program and pair in _WASI:
+    elif pair in _WASI:
         need(f"a system call that fails on WASI ({pair[1]})")
-    elif type(error) is type(OSError(*pair)) and type(error) is not _CLASSES.get(pair[0], OSError):
-        need("Linux's error numbers")
+
+
+def _reclassify(error: OSError, by_program: bool) -> None:
+    """Raises another exception in this one's place, if Linux's would be of another class."""
+    number, text, path = error.errno, error.strerror, error.filename
+    if type(number) is not int:
+        return
+    if not by_program and path == "":  # The C library takes it for the working folder.
+        number, text = _LINUX["ENOENT"]
+    elif not by_program and str(path).startswith("/usr") and not str(path).startswith(_LIBRARY_PATHS):
+        need(f"the path {path}")  # The engine keeps these folders to itself, so the host isn't asked.
+    elif type(error) is not type(OSError(number, "")):
+        return  # The class wasn't chosen by the number.
+    if (kind := _CLASSES.get(number, OSError)) is not type(error):
+        if kind is OSError and type(OSError(number, "")) is not OSError:
+            need("Linux's error numbers")
+        other = kind(number, text) if path is None else kind(number, text, path, None, error.filename2)
+        raise other.with_traceback(error.__traceback__) from error.__cause__
 
 
 def _check_recursion(error: BaseException) -> None:

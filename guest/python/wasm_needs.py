@@ -1,91 +1,72 @@
-"""Notices when a program imports, calls or only tests for something that Linux has and Wasm lacks."""
+"""Notices when a program calls, or only tests for, a name that Linux has and Wasm lacks."""
 
-import builtins
+import pkgutil
 import sys
 from collections.abc import Callable, Sequence
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any, NoReturn
 
 from wasm_host import LIBRARY, need
 
-# These import here, but can't do their work or would describe another machine.
-_LINUX_ONLY = frozenset(
-    "asyncio ctypes multiprocessing platform select selectors socket ssl subprocess sysconfig tracemalloc zoneinfo "
-    "dis opcode faulthandler".split()
-)
-# These are absent on Linux too. The second group was removed in Python 3.13.
-_NOWHERE = frozenset("_winapi _overlapped _scproxy _wmi java msvcrt nt org winreg winsound".split())
-_REMOVED = frozenset(
-    "aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap nntplib pipes sndhdr sunau telnetlib uu xdrlib".split()
-)
-# The standard library does as well without these.
-_OPTIONAL = frozenset("_hashlib _uuid _lzma lzma grp pwd fcntl readline termios".split())
-
-# Modules with many more names on Linux, so that any missing one is a need.
-_SPARSE = ("os", "signal", "time", "hashlib", "sys", "errno")
-# Names that exist here but would give another answer.
+# Modules with many more names on Linux, so that any missing one is a need, unless it is Windows's.
+_SPARSE = ("os", "signal")
+_WINDOWS = frozenset("O_BINARY O_NOINHERIT O_TEMPORARY O_TEXT SIGBREAK add_dll_directory startfile".split())
+# Names that exist here, but would give another answer or are gone from Python 3.13.
 _HIDDEN = {
-    "os": "cpu_count getpid uname times getlogin chmod access stat_result umask".split(),
-    "sys": "executable getsizeof hash_info prefix base_prefix exec_prefix implementation".split(),
-    "hashlib": "algorithms_available".split(),
-    "signal": "signal raise_signal Signals".split(),
+    "decimal": "MAX_EMAX MAX_PREC MIN_EMIN MIN_ETINY",
+    "hashlib": "algorithms_available",
+    "locale": "resetlocale",
+    "os": "access cpu_count getlogin getpid times umask uname",
+    "signal": "signal raise_signal Signals",
+    "sys": "base_exec_prefix base_prefix exec_prefix executable getsizeof hash_info implementation prefix",
+    "unittest": "findTestCases getTestCaseNames makeSuite",
 }
-# Names that came with Python 3.13, which the Linux rungs have.
-_NEWER = {
+# Names that only the Linux rungs' Python has, most because they came with 3.13.
+_ABSENT = {
+    "ast": "PyCF_OPTIMIZED_AST",
     "base64": "z85encode z85decode",
+    "configparser": "MultilineContinuationError UNNAMED_SECTION",
     "copy": "replace",
+    "enum": "EnumDict",
     "glob": "translate",
-    "math": "fma",
-    "re": "PatternError",
+    "hashlib": "pbkdf2_hmac scrypt",
+    "locale": "bindtextdomain dcgettext dgettext gettext textdomain",
+    "pathlib": "UnsupportedOperation",
+    "posixpath": "ALLOW_MISSING isdevdrive",
     "queue": "ShutDown",
+    "shutil": "disk_usage",
     "statistics": "kde kde_random",
+    "sys": "getdlopenflags setdlopenflags",
+    "threading": "get_native_id",
+    "time": "CLOCK_BOOTTIME CLOCK_MONOTONIC_RAW CLOCK_PROCESS_CPUTIME_ID CLOCK_TAI CLOCK_THREAD_CPUTIME_ID "
+    "clock_settime clock_settime_ns pthread_getcpuclockid thread_time thread_time_ns tzset",
     "types": "CapsuleType",
     "typing": "ReadOnly TypeIs NoDefault get_protocol_members is_protocol",
     "warnings": "deprecated",
-    "builtins": "PythonFinalizationError",
+}
+# Functions whose call is the need: methods, and those of a module that is read in loops, which __getattr__ would slow.
+_STUBS = {
+    "ast": "dump",
+    "inspect.Signature": "format",
+    "math": "cbrt fma",
+    "os": "abort",
+    "pathlib.Path": "from_uri",
+    "pathlib.PurePath": "full_match",
+    "queue.Queue": "shutdown",
 }
 
 
-def _in_library(frame: FrameType | None) -> bool:
-    return frame is not None and frame.f_code.co_filename.startswith(LIBRARY)
-
-
-def _importer() -> FrameType | None:
-    frame = sys._getframe(2).f_back
-    while frame and "importlib" in frame.f_code.co_filename:
-        frame = frame.f_back
-    return frame
-
-
-class _Unsuitable:
-    """The first finder: it stops the imports that would succeed and mislead."""
-
-    @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
-        if name in _LINUX_ONLY or name in _REMOVED or name == "concurrent.futures.process":
-            need(f"the module {name}")
-
-
-class _Missing:
-    """The last finder: what no other found, an image may have."""
-
-    @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
-        if path is not None and not any(folder.startswith("/usr/") for folder in path):
-            return  # It would be part of the program's own package.
-        if name not in _NOWHERE and not (name in _OPTIONAL and _in_library(_importer())):
-            need(f"the module {name}")
-
-
-def _guard(module: ModuleType, sparse: bool, hidden: Sequence[str], newer: Sequence[str]) -> None:
+def _guard(module: ModuleType, sparse: bool, hidden: Sequence[str], absent: Sequence[str]) -> None:
     kept = {name: vars(module).pop(name) for name in hidden if name in vars(module)}
     fallback = vars(module).get("__getattr__")
+    if "__all__" in vars(module) and not sparse:
+        vars(module)["__all__"] = [name for name in module.__all__ if name not in kept]
 
     def missing(name: str) -> Any:
-        if _in_library(sys._getframe(1)):
+        if sys._getframe(1).f_code.co_filename.startswith(LIBRARY):
             if name in kept:
                 return kept[name]
-        elif name in newer or (sparse and not name.startswith("_")):
+        elif name in kept or name in absent or (sparse and not name.startswith("_") and name not in _WINDOWS):
             need(f"{module.__name__}.{name}")
         if fallback:
             return fallback(name)
@@ -98,39 +79,10 @@ def _stub(what: str) -> Callable[..., NoReturn]:
     return lambda *args, **options: need(what)
 
 
-def _checked_hash(value: object, /, hash: Callable[[object], int] = hash) -> int:
-    result, caller = hash(value), sys._getframe(1)
-    # Small integers hash alike everywhere, and text at random. A __hash__ only passes the value on.
-    if isinstance(value, str | bytes) or caller.f_code.co_name == "__hash__" or _in_library(caller):
-        return result
-    return result if isinstance(value, int) and abs(value) < 2**31 - 1 else need("64-bit hashes")
-
-
-def _native(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Guards a function of struct, whose native formats have the sizes and alignment of the machine."""
-
-    def checked(format: Any, /, *args: Any, **options: Any) -> Any:
-        text = format.decode("latin-1") if isinstance(format, bytes) else str(format)
-        if not text.startswith(("<", ">", "=", "!")) and not set(text).isdisjoint("lLnNP"):
-            need("a 64-bit word")
-        return function(format, *args, **options)
-
-    return checked
-
-
 def install() -> None:
     """Starts watching. The modules that it guards must have been imported."""
-    for name in [name for name in sys.modules if name.partition(".")[0] in _LINUX_ONLY]:
-        del sys.modules[name]
-    sys.meta_path[:] = [_Unsuitable, *sys.meta_path, _Missing]
-    vars(sys).update(maxsize=2**63 - 1, platform="linux")
-    vars(builtins)["hash"] = _checked_hash
-    struct = vars(sys.modules["struct"])
-    for name in "calcsize pack pack_into unpack unpack_from iter_unpack".split():
-        struct[name] = _native(struct[name])
-    for name in {*_SPARSE, *_HIDDEN, *_NEWER}:
-        newer = _NEWER.get(name, "").split()
-        if name in ("math", "builtins"):  # A module with __getattr__ is slower to read, and these are read in loops.
-            vars(sys.modules[name]).update({function: _stub(f"{name}.{function}") for function in newer})
-        else:
-            _guard(sys.modules[name], name in _SPARSE, _HIDDEN.get(name, ()), newer)
+    for owner, names in _STUBS.items():
+        for name in names.split():
+            setattr(pkgutil.resolve_name(owner), name, _stub(f"{owner}.{name}"))
+    for name in {*_SPARSE, *_HIDDEN, *_ABSENT}:
+        _guard(sys.modules[name], name in _SPARSE, _HIDDEN.get(name, "").split(), _ABSENT.get(name, "").split())

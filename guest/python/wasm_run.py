@@ -7,7 +7,9 @@ import sys
 
 import rung_cell
 import rung_display
+import wasm_code
 import wasm_host
+import wasm_imports
 
 
 def display(*values: object, **_: object) -> None:
@@ -18,7 +20,7 @@ def display(*values: object, **_: object) -> None:
 
 def run() -> None:
     """Runs the host's job. The host calls this directly."""
-    args, variables, code = wasm_host.job()
+    args, variables, files, code = wasm_host.job()
     sys.setrecursionlimit(1000)
     sys.argv += args
     for variable in variables:
@@ -26,9 +28,11 @@ def run() -> None:
         if name == "TZ" and value != "UTC":
             wasm_host.need("time zones")
         os.environ[name] = value
-    _random.Random.seed(random._inst)  # type: ignore[attr-defined]
+    _random.Random.seed(random._inst)
+    for path in files:
+        wasm_imports.check_file(path, code)
 
-    exit_code, failure = rung_cell.run(code, rung_cell.new_main(), display)
+    exit_code, failure = rung_cell.run(code, rung_cell.new_main(), display, wasm_code.adapt)
     rung_cell.finish()
     if exit_code:
         wasm_host.report(exit_code=exit_code, exception=failure and failure._asdict())

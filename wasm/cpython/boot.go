@@ -33,7 +33,7 @@ const (
 )
 
 func (interpreter) Boot(ctx context.Context, in *engine.Instance) error {
-	if err := in.System.Start("python", &tiers.Program{Args: []string{"-B", "-u", "-X", "utf8", "/tmp/wasm_boot.py"}}, 16<<20); err != nil {
+	if err := in.System.Start("python", &tiers.Program{Args: []string{"-B", "-u", "/tmp/wasm_boot.py"}}, 16<<20); err != nil {
 		return err
 	}
 	in.System.FS.Foreign = nil // Python looks about as it starts.

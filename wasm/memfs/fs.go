@@ -37,6 +37,7 @@ func New(capacity int64) *FS {
 	fs.mount(tiers.Home, &Node{children: map[string]*Node{}})
 	fs.mount(tiers.WorkspaceAlias, fs.Workspace)
 	fs.Attach("/dev/null", nil, func([]byte) {})
+	fs.mount("/dev/urandom", &Node{device: func([]byte) {}, random: true})
 	return fs
 }
 
@@ -70,6 +71,15 @@ func (fs *FS) Lookup(from *Node, path string) (*Node, error) {
 		return nil, syscall.ENOENT
 	}
 	return node, err
+}
+
+// Link returns where a path points if it names a symbolic link, of which the workspace's alias is the only one.
+func (fs *FS) Link(from *Node, path string) (target string, ok bool) {
+	dir, name, node, _ := fs.walk(from, path)
+	if node == nil || node.parent == dir || dir.children[name] != node || strings.HasSuffix(path, "/") {
+		return "", false
+	}
+	return node.Path(), true
 }
 
 // walk returns the folder that holds a path's last name, that name, and its node if there is one.

@@ -19,6 +19,17 @@ func write(fs *FS, path string, data []byte) error {
 	return err
 }
 
+func TestOnlyTheAliasIsALink(t *testing.T) {
+	fs := New(1 << 20)
+	for path, want := range map[string]string{
+		"/mnt/data": "/workspace", "/mnt/data/": "", "/mnt/data/.": "", "/mnt/data/..": "", "/workspace": "", "/": "", "/tmp/none": "",
+	} {
+		if got, ok := fs.Link(fs.Root, path); got != want || ok != (want != "") {
+			t.Errorf("%s points to %q, %v; want %q", path, got, ok, want)
+		}
+	}
+}
+
 func TestItFailsJustWhereLinuxDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	paths := []string{"a", "b", "c", "a/a", "a/b", "b/a", "a/a/a", "a/../b", "./c"}

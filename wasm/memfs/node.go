@@ -1,6 +1,7 @@
 package memfs
 
 import (
+	"crypto/rand"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ type Node struct {
 	children map[string]*Node
 	data     []byte
 	device   func([]byte)
+	// random marks a device that reads as endless random bytes.
+	random bool
 	// partial marks a read-only folder that holds more in a Linux sandbox.
 	partial bool
 	// readOnly marks a file that the request protects, and each folder above it.
@@ -67,6 +70,8 @@ func (n *Node) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, syscall.EISDIR
 	case offset < 0:
 		return 0, syscall.EINVAL
+	case n.random:
+		return rand.Read(p)
 	}
 	return copy(p, n.data[min(offset, int64(len(n.data))):]), nil
 }

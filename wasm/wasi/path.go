@@ -22,6 +22,9 @@ func onFolder(call descriptorCall) func(*System, memory, []uint64) error {
 // path reads the address and length at the front of a, but no more than shows it too long.
 func (m memory) path(a []uint64) string { return string(m.at(a[0], min(a[1], tiers.MaxPathBytes))) }
 
+// streamPaths name the standard streams, from the root.
+var streamPaths = []string{"dev/stdin", "dev/stdout", "dev/stderr"}
+
 func open(s *System, dir *descriptor, m memory, a []uint64) error {
 	const wantsFolder = 1 << 1
 	d := &descriptor{readable: a[5]&rightRead != 0, writable: a[5]&rightWrite != 0 && a[4]&wantsFolder == 0, appends: a[7]&flagAppend != 0}
@@ -41,7 +44,10 @@ func open(s *System, dir *descriptor, m memory, a []uint64) error {
 		return syscall.EMFILE
 	}
 	var err error
-	if d.node, err = s.FS.Open(dir.node, m.path(a[2:]), flags); err != nil {
+	path := m.path(a[2:])
+	if stream := slices.Index(streamPaths, path); stream >= 0 && dir.node == s.FS.Root {
+		d = &descriptor{stream: stream, readable: stream == 0, writable: stream > 0}
+	} else if d.node, err = s.FS.Open(dir.node, path, flags); err != nil {
 		return err
 	}
 	s.descriptors[fd] = d
@@ -69,7 +75,12 @@ func readLink(s *System, dir *descriptor, m memory, a []uint64) error {
 	if _, err := s.FS.Lookup(dir.node, m.path(a[1:])); err != nil {
 		return err
 	}
-	return syscall.EINVAL // Nothing here is a link.
+	target, ok := s.FS.Link(dir.node, m.path(a[1:]))
+	if !ok {
+		return syscall.EINVAL
+	}
+	m.put32(a[5], copy(m.at(a[3], a[4]), target))
+	return nil
 }
 
 func readDir(s *System, dir *descriptor, m memory, a []uint64) error {
@@ -127,10 +138,18 @@ func statDescriptor(_ *System, d *descriptor, m memory, a []uint64) error {
 
 func statPath(s *System, dir *descriptor, m memory, a []uint64) error {
 	node, err := s.FS.Lookup(dir.node, m.path(a[2:]))
-	if err == nil {
-		stat(node, m.at(a[4], 64))
+	if err != nil {
+		return err
 	}
-	return err
+	const follow, symbolicLink = 1, 7
+	out := m.at(a[4], 64)
+	stat(node, out)
+	if a[1]&follow == 0 {
+		if _, ok := s.FS.Link(dir.node, m.path(a[2:])); ok {
+			out[16] = symbolicLink
+		}
+	}
+	return nil
 }
 
 func (s *System) touch(node *memfs.Node, modified, flags uint64) {
