@@ -111,7 +111,8 @@ func emulate(ctx context.Context, host, status string, disks ...string) error {
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-sandbox", "on",
 		"-machine", "q35", "-accel", "tcg", "-cpu", "max,la57=off", "-m", "8G", "-serial", "stdio", "-serial", "file:" + status,
 		"-kernel", boot.Kernel{Dir: host}.Path(), "-initrd", filepath.Join(host, "initrd"),
-		"-append", fmt.Sprint("console=ttyS0 quiet panic=-1 nowatchdog rcupdate.rcu_cpu_stall_suppress=1 no_timer_check ",
+		// The tick is periodic, since a host that lost one timer interrupt around its guest's exits would sleep for ever.
+		"-append", fmt.Sprint("console=ttyS0 quiet panic=-1 nohz=off highres=off nowatchdog rcupdate.rcu_cpu_stall_suppress=1 no_timer_check ",
 			"mitigations=off init_on_alloc=0 tsc=reliable tsc_early_khz=", khz),
 	}
 	for _, disk := range disks {
