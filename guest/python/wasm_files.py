@@ -46,6 +46,8 @@ def install() -> None:
     @around(os, "listdir", "scandir")
     def _(original: Any, path: Any = None) -> Any:
         _refuse_empty(path)
+        if str(path).startswith("/usr"):  # The engine keeps this folder to itself, so the host isn't asked.
+            need(f"the path {path}")
         return original(path)
 
     @around(os, "chdir")

@@ -10,9 +10,10 @@ from wasm_host import LIBRARY, need
 # These are absent here, can't do their work, or would describe another machine. Much of the
 # standard library imports one and seldom uses it, and so is given a stand-in.
 _LINUX_ONLY = frozenset(
-    "asyncio ctypes dis faulthandler grp lzma multiprocessing opcode platform pwd select selectors socket ssl "
-    "subprocess sysconfig tracemalloc zoneinfo".split()
+    "asyncio ctypes dis faulthandler grp lzma multiprocessing opcode platform pwd select selectors socket "
+    "socketserver ssl subprocess sysconfig tracemalloc tty zoneinfo".split()
 )
+_LINUX_ONLY_PARTS = ("concurrent.futures.process", "importlib.metadata")
 # Python 3.13 has none of these.
 _REMOVED = frozenset(
     "aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap nntplib pipes sndhdr sunau telnetlib uu xdrlib".split()
@@ -47,7 +48,7 @@ class _Unsuitable:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if name in _LINUX_ONLY and _imported_by_library():
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        if name in _REMOVED or name.partition(".")[0] in _LINUX_ONLY or name == "concurrent.futures.process":
+        if name in _REMOVED or name.partition(".")[0] in _LINUX_ONLY or name in _LINUX_ONLY_PARTS:
             need(f"the module {name}")
         return None
 
@@ -58,6 +59,8 @@ class _Unsuitable:
         """Adds what the standard library takes from the module as soon as it has imported it."""
         if module.__name__ == "socket":
             vars(module)["_GLOBAL_DEFAULT_TIMEOUT"] = object()
+        elif module.__name__ == "socketserver":
+            vars(module).update(StreamRequestHandler=object, ThreadingTCPServer=object)
         elif module.__name__ == "asyncio":
             vars(module)["iscoroutinefunction"] = sys.modules["inspect"].iscoroutinefunction
 

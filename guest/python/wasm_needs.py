@@ -52,6 +52,7 @@ _STUBS = {
     "os": "abort",
     "pathlib.Path": "from_uri",
     "pathlib.PurePath": "full_match",
+    "pkgutil": "iter_modules",
     "queue.Queue": "shutdown",
 }
 

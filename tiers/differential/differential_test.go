@@ -25,6 +25,7 @@ func TestWasmGivesLinuxsAnswerOrClimbs(t *testing.T) {
 	low, linux := wasmtest.New(t), gvisortest.New(t)
 	for _, p := range corpus(t) {
 		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
 			want := tiertest.Run(t, linux, p.request)
 			if failed := want.Status != api.StatusOK; failed != p.fails {
 				t.Fatalf("on Linux it ended with %s\n%s", want.Status, want.Stderr)

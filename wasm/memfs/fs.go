@@ -21,7 +21,7 @@ type FS struct {
 	Foreign func(path string)
 
 	free, written int64
-	inodes        uint64
+	inodes, links uint64
 }
 
 // linuxFolders are those in an image's root. Any other name there is absent on every rung.

@@ -1,6 +1,7 @@
 package memfs
 
 import (
+	"cmp"
 	"crypto/rand"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type Node struct {
 	readOnly bool
 	removed  bool
 	handles  int
+	// linked rises with each node that is put in a folder.
+	linked uint64
 }
 
 // IsDir reports whether the node is a folder.
@@ -61,6 +64,13 @@ func (n *Node) List() ([]string, error) {
 		n.fs.foreign(n, "")
 	}
 	return slices.Sorted(maps.Keys(n.children)), nil
+}
+
+// ListAsMade is List in the order that the entries came, which is gVisor's.
+func (n *Node) ListAsMade() ([]string, error) {
+	names, err := n.List()
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(n.children[a].linked, n.children[b].linked) })
+	return names, err
 }
 
 // ReadAt copies from the file at an offset, and returns how much there was.
@@ -137,6 +147,8 @@ func (n *Node) link(name string, child *Node) *Node {
 		n.fs.inodes++
 		child.fs, child.Inode, child.Modified = n.fs, n.fs.inodes, now()
 	}
+	n.fs.links++
+	child.linked = n.fs.links
 	n.children[name], child.parent, child.name = child, n, strings.Clone(name)
 	// Python's importer rereads a folder only if its time has moved, however little has passed.
 	n.Modified = later(n.Modified.Add(time.Microsecond), now())

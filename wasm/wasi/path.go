@@ -85,7 +85,7 @@ func readLink(s *System, dir *descriptor, m memory, a []uint64) error {
 
 func readDir(s *System, dir *descriptor, m memory, a []uint64) error {
 	if a[3] == 0 || dir.listing == nil {
-		names, err := dir.node.List()
+		names, err := dir.node.ListAsMade()
 		if err != nil {
 			return err
 		}
