@@ -66,20 +66,26 @@ func (p *Process) Bound(ctx context.Context) (context.Context, context.CancelFun
 
 // Report says whether the VMM lives, and what it and the guest last said.
 // Their words are quoted, since a guest may have chosen them.
-func (p *Process) Report() string {
-	state := "the VMM is still running"
-	select {
-	case <-p.done:
-		state = "the VMM ended with " + p.cmd.ProcessState.String()
-	case <-time.After(200 * time.Millisecond): // A dying process closes its sockets before it can be reaped.
-	}
-	return fmt.Sprintf("%s; its last output: %q; the guest's console: %q", state, p.log.String(), p.console.String())
+func (p *Process) Report() string { return p.report(p.state()) }
+
+// Abandon kills a VMM that has failed, and adds its Report to the error.
+func (p *Process) Abandon(err error) error {
+	state := p.state()
+	p.Kill() // Only after this has all of its output been read.
+	return fmt.Errorf("%w (%s)", err, p.report(state))
 }
 
-// Abandon kills a VMM that failed to start its guest, and adds its Report to the error.
-func (p *Process) Abandon(err error) error {
-	defer p.Kill()
-	return fmt.Errorf("%w (%s)", err, p.Report())
+func (p *Process) state() string {
+	select {
+	case <-p.done:
+		return "the VMM ended with " + p.cmd.ProcessState.String()
+	case <-time.After(200 * time.Millisecond): // A dying process closes its sockets before it can be reaped.
+		return "the VMM was still running"
+	}
+}
+
+func (p *Process) report(state string) string {
+	return fmt.Sprintf("%s; its last output: %q; the guest's console: %q", state, p.log.String(), p.console.String())
 }
 
 // PrivateMemory is how many bytes the VMM's processes share with no other VM:
