@@ -36,6 +36,7 @@ type process struct {
 	born, since time.Time
 	// hasModule is true once it has compiled its caller's module.
 	hasModule bool
+	allowed   uint64
 }
 
 // firstWords keeps the start of a worker's stderr, where Go names the cause of a crash. It is read once the worker has exited.
@@ -99,12 +100,16 @@ func (p *process) failure(err error) error {
 	return fmt.Errorf("%w (%s) %s", err, p.cmd.ProcessState, bytes.TrimSpace(p.stderr))
 }
 
-// capMemory bounds all that the process can allocate, its compiler's and its tables' share included.
-func (p *process) capMemory(size uint64) error {
+// allowMemory lets the process allocate this much in all, for its compiler, tables and files too. The
+// cap is never lowered, since Go's heap still counts against it after being returned to the system.
+func (p *process) allowMemory(size uint64) error {
+	if size <= p.allowed {
+		return nil
+	}
 	var limit unix.Rlimit
 	if err := unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_DATA, nil, &limit); err != nil {
 		return err
 	}
-	limit.Cur = min(size, limit.Max)
+	p.allowed, limit.Cur = size, min(size, limit.Max)
 	return unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_DATA, &limit, nil)
 }

@@ -22,8 +22,8 @@ const (
 	// A caller's module answers only if it is writing or asleep.
 	interpreterGrace = 2 * time.Second
 	moduleGrace      = 50 * time.Millisecond
-	// compilerBytes is what a module's worker may allocate beyond the run's own limits.
-	compilerBytes = 1536 << 20
+	// overheadBytes is what a worker may allocate beyond the run's own limits. Compiling a large module takes the most.
+	overheadBytes = 1536 << 20
 )
 
 var (
@@ -95,14 +95,12 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 func (s *sandbox) exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
 	w := s.worker
 	job := wire.Job{Program: *program, MemoryBytes: s.limits.MemoryMB << 20, WorkspaceBytes: s.limits.WorkspaceMB << 20}
-	if w.engine == moduleEngine {
-		// A file's buffer can be twice its size while it grows.
-		if err := w.capMemory(uint64(compilerBytes + job.MemoryBytes + 2*job.WorkspaceBytes)); err != nil {
-			return nil, fmt.Errorf("%w: %w", errUnsent, w.failure(err))
-		}
-		if w.hasModule {
-			job.Code = nil
-		}
+	// There are three writable places, and a file's buffer can be twice its size while it grows.
+	if err := w.allowMemory(uint64(overheadBytes + job.MemoryBytes + 4*job.WorkspaceBytes)); err != nil {
+		return nil, fmt.Errorf("%w: %w", errUnsent, w.failure(err))
+	}
+	if w.engine == moduleEngine && w.hasModule {
+		job.Code = nil
 	}
 
 	run := execution{conn: w.conn, sink: sink}
@@ -149,7 +147,7 @@ func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome
 		outcome.Exit(report.ExitCode)
 	case errors.Is(failure, os.ErrDeadlineExceeded):
 		report = &wire.Report{Killed: api.StatusCancelled}
-	case s.worker.engine == moduleEngine && ranOutOfMemory(failure):
+	case ranOutOfMemory(failure):
 		report = &wire.Report{Killed: api.StatusMemoryLimit}
 	default:
 		return nil, fmt.Errorf("a Wasm worker failed: %w", failure)

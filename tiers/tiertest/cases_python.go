@@ -92,6 +92,11 @@ print(open('d/key').read())`), api.InputFile{Path: "d/key", Content: "kept", Rea
 			Want: Want{Stdout: strings.Repeat("refused ", 5) + "kept\n"},
 		},
 		{
+			Name:    "the workspace and /tmp each have the whole size",
+			Request: within(api.Limits{WorkspaceMB: 1}, given(python("open('/tmp/b', 'w').write(open('a').read())"), api.InputFile{Path: "a", Content: strings.Repeat("a", 1<<20)})),
+			Want:    Want{Result: "1048576"},
+		},
+		{
 			Name: "a full workspace",
 			Request: within(api.Limits{WorkspaceMB: 4}, python(`import errno, os
 try:

@@ -53,9 +53,12 @@ func (fs *FS) create(dir *Node, name string, node *Node) (*Node, error) {
 	if err := dir.acceptsEntries(); err != nil {
 		return nil, err
 	}
-	if err := fs.charge(nodeCost); err != nil {
-		return nil, err
+	if fs.nodes == maxNodes {
+		return nil, syscall.ENOSPC
 	}
+	fs.nodes++
+	fs.written += nodeBytes
+	node.free = dir.free
 	return dir.link(name, node), nil
 }
 
@@ -102,7 +105,7 @@ func (fs *FS) Rename(from *Node, path string, to *Node, newPath string) error {
 			return syscall.EINVAL
 		}
 	}
-	if dir.mountPoint() != newDir.mountPoint() {
+	if dir.free != newDir.free {
 		return syscall.EXDEV
 	}
 	if target != nil {
@@ -114,13 +117,6 @@ func (fs *FS) Rename(from *Node, path string, to *Node, newPath string) error {
 	delete(dir.children, name)
 	newDir.link(newName, node)
 	return nil
-}
-
-func (n *Node) mountPoint() *Node {
-	for !n.parent.partial {
-		n = n.parent
-	}
-	return n
 }
 
 func movable(dir *Node, name string, node *Node) error {

@@ -11,8 +11,12 @@ import (
 	"github.com/rung/rung/tiers"
 )
 
-// nodeCost is charged for each file and folder, so that empty ones fill the cap too.
-const nodeCost = 256
+const (
+	// maxNodes bounds the files and folders of a run, which take the host's memory even when empty.
+	maxNodes = 200_000
+	// nodeBytes is about what each takes.
+	nodeBytes = 256
+)
 
 // FS is the tree.
 type FS struct {
@@ -20,21 +24,23 @@ type FS struct {
 	// Foreign, if set, is told of each path that only a Linux sandbox could answer for.
 	Foreign func(path string)
 
-	free, written int64
+	nodes         int
+	written       int64
 	inodes, links uint64
 }
 
 // linuxFolders are those in an image's root. Any other name there is absent on every rung.
 var linuxFolders = strings.Fields(".rung bin boot dev etc home lib lib64 media mnt opt proc root run sbin srv sys usr var")
 
-// New makes a tree whose workspace, /tmp and home hold capacity bytes between them.
+// New makes a tree whose workspace, /tmp and home each hold capacity bytes.
 func New(capacity int64) *FS {
-	fs := &FS{free: capacity}
+	fs := &FS{}
 	fs.Root = &Node{fs: fs, children: map[string]*Node{}, partial: true}
 	fs.Root.parent = fs.Root
-	fs.Workspace = fs.mount(tiers.Workspace, &Node{children: map[string]*Node{}})
-	fs.mount("/tmp", &Node{children: map[string]*Node{}})
-	fs.mount(tiers.Home, &Node{children: map[string]*Node{}})
+	place := func(at string) *Node { return fs.mount(at, &Node{children: map[string]*Node{}, free: new(capacity)}) }
+	fs.Workspace = place(tiers.Workspace)
+	place("/tmp")
+	place(tiers.Home)
 	fs.mount(tiers.WorkspaceAlias, fs.Workspace)
 	fs.Attach("/dev/null", nil, func([]byte) {})
 	fs.mount("/dev/urandom", &Node{device: func([]byte) {}, random: true})
@@ -123,15 +129,6 @@ func (fs *FS) foreign(from *Node, rest string) {
 	if fs.Foreign != nil {
 		fs.Foreign(path.Join(from.Path(), rest))
 	}
-}
-
-func (fs *FS) charge(bytes int64) error {
-	if bytes > fs.free {
-		return syscall.ENOSPC
-	}
-	fs.free -= bytes
-	fs.written += max(0, bytes)
-	return nil
 }
 
 // Written counts all that was ever stored, whatever has been removed since.

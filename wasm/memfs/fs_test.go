@@ -74,11 +74,11 @@ func TestTheCapCountsARemovedFileUntilItIsClosed(t *testing.T) {
 		t.Fatal(err)
 	}
 	open, _ := fs.Open(fs.Workspace, "a", os.O_RDONLY)
-	if err := errors.Join(fs.Remove(fs.Workspace, "a", false), write(fs, "/tmp/b", data)); !errors.Is(err, syscall.ENOSPC) {
+	if err := errors.Join(fs.Remove(fs.Workspace, "a", false), write(fs, "b", data)); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("while it is open: %v", err)
 	}
 	open.Close()
-	if err := write(fs, "/tmp/b", data); err != nil {
+	if err := write(fs, "b", data); err != nil {
 		t.Errorf("once it is closed: %v", err)
 	}
 }

@@ -23,6 +23,8 @@ type Node struct {
 	device   func([]byte)
 	// random marks a device that reads as endless random bytes.
 	random bool
+	// free counts the bytes left in the workspace, /tmp or home, whichever holds the node.
+	free *int64
 	// partial marks a read-only folder that holds more in a Linux sandbox.
 	partial bool
 	// readOnly marks a file that the request protects, and each folder above it.
@@ -117,9 +119,11 @@ func (n *Node) Truncate(size int64) error {
 		return syscall.EINVAL
 	}
 	more := size - int64(len(n.data))
-	if err := n.fs.charge(more); err != nil {
-		return err
+	if more > *n.free {
+		return syscall.ENOSPC
 	}
+	*n.free -= more
+	n.fs.written += max(0, more)
 	if more < 0 {
 		n.data = append([]byte(nil), n.data[:size]...) // A copy, so that what the cap gets back is really freed.
 	} else {
@@ -137,7 +141,8 @@ func (n *Node) Close() {
 
 func (n *Node) freeIfUnused() {
 	if n.removed && n.handles == 0 {
-		n.fs.free += nodeCost + int64(len(n.data))
+		n.fs.nodes--
+		*n.free += int64(len(n.data))
 		n.data = nil
 	}
 }

@@ -83,11 +83,27 @@ func readLink(s *System, dir *descriptor, m memory, a []uint64) error {
 	return nil
 }
 
+// maxListed bounds the names that all open folders hold between them, in the host's memory.
+const maxListed = 1 << 20
+
+func (s *System) listed() (names int) {
+	for _, d := range s.descriptors {
+		if d != nil {
+			names += len(d.listing)
+		}
+	}
+	return names
+}
+
 func readDir(s *System, dir *descriptor, m memory, a []uint64) error {
 	if a[3] == 0 || dir.listing == nil {
 		names, err := dir.node.ListAsMade()
 		if err != nil {
 			return err
+		}
+		if dir.listing = nil; s.listed()+len(names) > maxListed {
+			s.lacks("more open folders")
+			return syscall.EMFILE
 		}
 		dir.listing = append([]string{".", ".."}, names...)
 	}
