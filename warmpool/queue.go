@@ -13,8 +13,8 @@ import (
 // Queue hands out a rung's slots. When all are taken runs wait, and a freed
 // slot goes to the waiting tenant that holds the fewest, in turn among equals.
 type Queue struct {
-	tier         api.Tier
-	slots, depth int
+	tier                 api.Tier
+	slots, spares, depth int
 
 	mu      sync.Mutex
 	busy    int
@@ -34,10 +34,18 @@ func NewQueue(tier api.Tier, slots, depth int) *Queue {
 	return &Queue{tier: tier, slots: slots, depth: depth, held: map[string]int{}}
 }
 
+// WithSpares adds n slots that only a tenant that holds none may take, and only
+// while another holds several. So it needn't wait for that one's runs to end.
+// Call it before the queue is used.
+func (q *Queue) WithSpares(n int) *Queue {
+	q.spares = n
+	return q
+}
+
 // Enter takes a slot, waiting at most patience. After a nil error the caller must Leave.
 func (q *Queue) Enter(ctx context.Context, tenant string, patience time.Duration) error {
 	q.mu.Lock()
-	if q.busy < q.slots {
+	if q.admitsLocked(tenant) {
 		q.takeLocked(tenant)
 		q.mu.Unlock()
 		return nil
@@ -78,6 +86,9 @@ func (q *Queue) Leave(tenant string) {
 		return
 	}
 	next := slices.MinFunc(q.waiting, func(a, b *line) int { return q.held[a.tenant] - q.held[b.tenant] })
+	if !q.admitsLocked(next.tenant) {
+		return
+	}
 	turn := next.waiters[0]
 	i := q.indexLocked(next.tenant)
 	q.waiting = append(slices.Delete(q.waiting, i, i+1), next)
@@ -98,6 +109,11 @@ func Overloaded(tier api.Tier, what string) *api.Error {
 	err := api.Errorf(api.CodeOverloaded, "the %s rung %s; try again shortly", tier, what)
 	err.RetryAfter = time.Second
 	return err
+}
+
+func (q *Queue) admitsLocked(tenant string) bool {
+	someHoldSeveral := q.busy > len(q.held)
+	return q.busy < q.slots || q.busy < q.slots+q.spares && q.held[tenant] == 0 && someHoldSeveral
 }
 
 func (q *Queue) takeLocked(tenant string) {

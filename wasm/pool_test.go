@@ -100,9 +100,12 @@ func TestLongRunsDontHoldUpAShortOne(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	defer hold(t, tier, "a").Release()
-	_, err := tiertest.Try(t.Context(), tier, api.RunRequest{Limits: api.Limits{QueueTimeoutMS: 1}})
+	_, err := tiertest.Try(t.Context(), tier, api.RunRequest{User: "a", Limits: api.Limits{QueueTimeoutMS: 1}})
 	if api.CodeOf(err) != api.CodeOverloaded {
 		t.Errorf("with every slot taken: %v", err)
+	}
+	if got := tiertest.Run(t, tier, api.RunRequest{User: "b", Code: "print(1)"}); got.Stdout != "1\n" {
+		t.Errorf("another tenant got %+v", got)
 	}
 }
 

@@ -36,7 +36,7 @@ type Options struct {
 func (o Options) complete() (_ Options, err error) {
 	o.Slots = cmp.Or(o.Slots, 8*runtime.GOMAXPROCS(0))
 	o.QueueDepth = cmp.Or(o.QueueDepth, 1024)
-	o.MaxWorkers = max(cmp.Or(o.MaxWorkers, o.Slots+16), o.Slots+len(interpreters()))
+	o.MaxWorkers = max(cmp.Or(o.MaxWorkers, o.Slots+16), o.Slots+o.spareSlots()+len(interpreters()))
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	if o.CacheDir == "" {
 		o.CacheDir, err = cachedir.Default()
@@ -45,6 +45,9 @@ func (o Options) complete() (_ Options, err error) {
 	}
 	return o, err
 }
+
+// spareSlots keep one tenant's sleeping runs from shutting the others out.
+func (o Options) spareSlots() int { return o.Slots / 4 }
 
 // Tier implements tiers.Tier.
 type Tier struct {
@@ -67,7 +70,7 @@ func New(ctx context.Context, options Options, progress func(string)) (*Tier, er
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	t := &Tier{
-		options: options, stop: stop, queue: warmpool.NewQueue(api.Wasm, options.Slots, options.QueueDepth),
+		options: options, stop: stop, queue: warmpool.NewQueue(api.Wasm, options.Slots, options.QueueDepth).WithSpares(options.spareSlots()),
 		engines: map[string]engine.Description{api.WASIModule: {Name: moduleEngine, Runtime: "WASI preview 1"}},
 	}
 	reserve := map[string]int{}
