@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -115,5 +116,32 @@ func TestACheckAndAColdRunUseWhatIsInstalled(t *testing.T) {
 	o.CacheDir, o.Runsc = t.TempDir(), ""
 	if s := gvisor.Check(t.Context(), o); s.Available || !s.Lacking && !strings.Contains(s.Reason, "rung setup") {
 		t.Errorf("with an empty cache, the check gave %+v", s)
+	}
+}
+
+func TestWhatIsTooLargeForAReplyIsMarked(t *testing.T) {
+	tier := gvisortest.New(t)
+	tiertest.Case{Want: tiertest.Want{Truncated: true}}.Check(t, tiertest.Run(t, tier, api.RunRequest{Code: "'x' * 35_000_000"}))
+	if got := tiertest.Run(t, tier, api.RunRequest{Code: "raise ValueError('x' * 20_000_000)"}).Exception; got == nil || got.Name != "ValueError" {
+		t.Errorf("got %.100v", got)
+	}
+}
+
+func TestNodesClocksStartWithTheProgram(t *testing.T) {
+	spec, program := tiertest.Prepare(api.RunRequest{Language: api.JavaScript, Code: "console.log(Math.max(performance.now(), process.uptime() * 1000))"})
+	sandbox, err := gvisortest.New(t).Acquire(t.Context(), spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sandbox.Release()
+	time.Sleep(200 * time.Millisecond)
+	sink, began := tiers.NewCollector(1024), time.Now()
+	outcome, err := sandbox.Exec(t.Context(), program, sink)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ms, err := strconv.ParseFloat(strings.TrimSpace(sink.Reply(outcome).Stdout), 64)
+	if took := time.Since(began); err != nil || ms > float64(took.Milliseconds()+100) {
+		t.Errorf("a run of %v saw %v ms pass (%v)", took, ms, err)
 	}
 }

@@ -59,7 +59,7 @@ func (c *Collector) Reply(o *Outcome) *api.RunReply {
 	reply := &api.RunReply{
 		Status: o.Status, ExitCode: o.ExitCode, Exception: o.Exception,
 		Stdout: c.stdout.text(), Stderr: c.stderr.text(),
-		Truncated:    c.stdout.cut() || c.stderr.cut() || c.resultBytes > MaxResultBytes,
+		Truncated:    o.Truncated || c.stdout.cut() || c.stderr.cut() || c.resultBytes > MaxResultBytes,
 		Results:      append([]api.Bundle{}, c.results...),
 		Files:        make([]api.OutputFile, len(o.Files)),
 		FilesSkipped: o.Skipped,

@@ -63,6 +63,8 @@ type Outcome struct {
 	Status    api.Status
 	ExitCode  int
 	Exception *api.Exception
+	// Truncated is true if the rung itself dropped a result for its size.
+	Truncated bool
 	Harvest
 	CPU        time.Duration
 	PeakMemory int64

@@ -96,7 +96,7 @@ func (e *execution) relayReports(from *bufio.Reader, announced chan<- ending) {
 	for {
 		line, err := readLine(from)
 		if errors.Is(err, protocol.ErrTooLong) {
-			e.out.Bytes(e.call, protocol.KindStderr, []byte("rung: a result was left out, as it is too large for a reply\n"))
+			e.exit.Dropped = true
 			continue
 		} else if err != nil {
 			return

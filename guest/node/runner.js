@@ -10,6 +10,7 @@ const cell = require("./cell.js");
 const frames = require("./frames.js");
 
 const AGENT = 3;
+const MAX_TEXT = 1 << 20;
 // Taken now, since the program may replace them.
 const { readSync, writeSync } = fs;
 const { stringify } = JSON;
@@ -74,7 +75,8 @@ function reportFailures() {
   process.on("uncaughtExceptionMonitor", (thrown) => {
     if (process.listenerCount("uncaughtException") > 0 || process.hasUncaughtExceptionCaptureCallback()) return;
     const exception = cell.describe(thrown, inspect);
-    send({ type: "exception", exception });
+    const [message, traceback] = [exception.message, exception.traceback].map((text) => text.slice(0, MAX_TEXT));
+    send({ type: "exception", exception: { ...exception, message, traceback } });
     try {
       writeAll(2, exception.traceback);
     } finally {
@@ -102,6 +104,17 @@ function reportExit() {
   process.emit = /** @type {any} */ (emitAndReport);
 }
 
+/** Leaves the time that the sandbox spent waiting for its program out of the clocks that count from the start. */
+function restartClocks() {
+  const now = performance.now.bind(performance);
+  const waited = now();
+  Object.defineProperties(performance, {
+    now: { value: () => now() - waited, writable: true, configurable: true },
+    timeOrigin: { value: performance.timeOrigin + waited, configurable: true },
+  });
+  process.uptime = () => (now() - waited) / 1000;
+}
+
 function warmUp() {
   for (const stream of [process.stdout, process.stderr]) {
     // Node queues what a full pipe won't take, and a kill or process.exit would lose it.
@@ -109,6 +122,7 @@ function warmUp() {
     stream.write("");
   }
   for (const name of ["assert", "readline", "fs/promises"]) require(`node:${name}`);
+  performance.now();
   util.format("%s", { warm: [1, "a"] }, new Map());
   cell.run('{"file":"main.js"}\n\n', engine);
 }
@@ -119,6 +133,7 @@ const request = receive();
 process.chdir(cell.WORKSPACE);
 Object.assign(process.env, request.env);
 process.argv = [process.execPath, "", ...(request.args ?? [])];
+restartClocks();
 reportFailures();
 reportExit();
 cell.run(request.code, engine);

@@ -124,9 +124,11 @@ type File struct {
 // Exit is how a program ended.
 type Exit struct {
 	// Killed says why the agent or its kernel stopped the program, if one did.
-	Killed     api.Status
-	Code       int
-	Exception  *api.Exception
+	Killed    api.Status
+	Code      int
+	Exception *api.Exception
+	// Dropped is true if a result was too large to send.
+	Dropped    bool
 	CPUMicros  int64
 	PeakMemory int64
 }

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 FILENAME = "main.py"
 
 _AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_MAX_TEXT = 1 << 20
 _COROUTINE = 0x80
 _FUTURE_ANNOTATIONS = 0x1000000
 # A line that starts with one of these doesn't start a statement.
@@ -149,7 +150,7 @@ def _report(error: BaseException) -> Failure:
         (sys.stderr or sys.__stderr__).write(text)  # type: ignore[union-attr]
     except Exception:  # The program closed or broke its stderr; the reply still has the traceback.
         pass
-    return Failure(type(error).__name__, str(summary), text)
+    return Failure(type(error).__name__, str(summary)[:_MAX_TEXT], text[:_MAX_TEXT])
 
 
 def _is_own(filename: str) -> bool:

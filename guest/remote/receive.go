@@ -160,6 +160,7 @@ func (r *receiver) exit(message []byte) error {
 	default:
 		return errors.New("the run ended in an unknown way")
 	}
+	r.outcome.Truncated = exit.Dropped
 	r.outcome.CPU = time.Duration(min(max(exit.CPUMicros, 0), 1<<40)) * time.Microsecond
 	r.outcome.PeakMemory = min(max(exit.PeakMemory, 0), 1<<44)
 	return nil
