@@ -34,6 +34,7 @@ func TestANeedIsNamedEvenWhenTheProgramCatchesIt(t *testing.T) {
 		"os.listdir('/')":                                  "the path /",
 		"open('../proc/self/status')":                      "the path /proc/self/status",
 		"[open(f'/tmp/{n}', 'w') and 0 for n in range(2000)]; [(s, next(s)) for s in map(os.scandir, ['/tmp'] * 900)]": "more open folders",
+		"os.environ['TZ'] = 'Asia/Tokyo'":              "time zones",
 		"os.symlink('a', 'b')":                         "symbolic links",
 		"import threading; threading.Thread().start()": "threads",
 		"len(range(10**12))":                           "a 64-bit word",

@@ -1,5 +1,6 @@
 """Notices when a program calls, or only tests for, a name that Linux has and Wasm lacks."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
@@ -80,8 +81,15 @@ def _stub(what: str) -> Callable[..., NoReturn]:
     return lambda *args, **options: need(what)
 
 
+def _putenv(name: Any, value: Any, putenv: Callable[[Any, Any], None] = os.putenv) -> None:
+    if os.fsdecode(name) == "TZ" and os.fsdecode(value) != "UTC":
+        need("time zones")
+    putenv(name, value)
+
+
 def install() -> None:
     """Starts watching. The modules that it guards must have been imported."""
+    vars(os)["putenv"] = _putenv
     for owner, names in _STUBS.items():
         for name in names.split():
             setattr(pkgutil.resolve_name(owner), name, _stub(f"{owner}.{name}"))

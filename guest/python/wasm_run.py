@@ -25,8 +25,6 @@ def run() -> None:
     sys.argv += args
     for variable in variables:
         name, _, value = variable.partition("=")
-        if name == "TZ" and value != "UTC":
-            wasm_host.need("time zones")
         os.environ[name] = value
     _random.Random.seed(random._inst)
     for path in files:
