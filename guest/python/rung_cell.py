@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 FILENAME = "main.py"
 
 _AWAIT = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_MAX_TEXT = 1 << 20
 _COROUTINE = 0x80
 _FUTURE_ANNOTATIONS = 0x1000000
 # A line that starts with one of these doesn't start a statement.
@@ -56,14 +57,19 @@ def _flush(files: list[Any]) -> None:
             pass
 
 
-def run(source: str, scope: dict[str, Any], show: Callable[[object], None]) -> tuple[int, Failure | None]:
+def run(
+    source: str,
+    scope: dict[str, Any],
+    show: Callable[[object], None],
+    adapt: Callable[[CodeType], CodeType] = lambda code: code,
+) -> tuple[int, Failure | None]:
     """Runs source in scope, passes its last expression's value to show, and returns how it ended."""
     lines = io.StringIO(source.removesuffix("\n") + "\n", None).readlines()
     linecache.cache[FILENAME] = (len(source), None, lines, FILENAME)
     try:
         body, last = _compile(source)
         for code in (body, last):
-            value = None if code is None else eval(code, scope)
+            value = None if code is None else eval(adapt(code), scope)
             if code is not None and code.co_flags & _COROUTINE:
                 value = _await(value)
         if value is not None:
@@ -141,10 +147,10 @@ def _report(error: BaseException) -> Failure:
         pending += [other for other in (link.__cause__, link.__context__, *(link.exceptions or ())) if other]
     text = "".join(summary.format())
     try:
-        (sys.stderr or sys.__stderr__).write(text)
+        (sys.stderr or sys.__stderr__).write(text)  # type: ignore[union-attr]
     except Exception:  # The program closed or broke its stderr; the reply still has the traceback.
         pass
-    return Failure(type(error).__name__, str(summary), text)
+    return Failure(type(error).__name__, str(summary)[:_MAX_TEXT], text[:_MAX_TEXT])
 
 
 def _is_own(filename: str) -> bool:

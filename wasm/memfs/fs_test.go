@@ -19,6 +19,17 @@ func write(fs *FS, path string, data []byte) error {
 	return err
 }
 
+func TestOnlyTheAliasIsALink(t *testing.T) {
+	fs := New(1 << 20)
+	for path, want := range map[string]string{
+		"/mnt/data": "/workspace", "/mnt/data/": "", "/mnt/data/.": "", "/mnt/data/..": "", "/workspace": "", "/": "", "/tmp/none": "",
+	} {
+		if got, ok := fs.Link(fs.Root, path); got != want || ok != (want != "") {
+			t.Errorf("%s points to %q, %v; want %q", path, got, ok, want)
+		}
+	}
+}
+
 func TestItFailsJustWhereLinuxDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	paths := []string{"a", "b", "c", "a/a", "a/b", "b/a", "a/a/a", "a/../b", "./c"}
@@ -63,11 +74,11 @@ func TestTheCapCountsARemovedFileUntilItIsClosed(t *testing.T) {
 		t.Fatal(err)
 	}
 	open, _ := fs.Open(fs.Workspace, "a", os.O_RDONLY)
-	if err := errors.Join(fs.Remove(fs.Workspace, "a", false), write(fs, "/tmp/b", data)); !errors.Is(err, syscall.ENOSPC) {
+	if err := errors.Join(fs.Remove(fs.Workspace, "a", false), write(fs, "b", data)); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("while it is open: %v", err)
 	}
 	open.Close()
-	if err := write(fs, "/tmp/b", data); err != nil {
+	if err := write(fs, "b", data); err != nil {
 		t.Errorf("once it is closed: %v", err)
 	}
 }

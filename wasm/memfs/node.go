@@ -1,6 +1,8 @@
 package memfs
 
 import (
+	"cmp"
+	"crypto/rand"
 	"maps"
 	"slices"
 	"strings"
@@ -19,12 +21,18 @@ type Node struct {
 	children map[string]*Node
 	data     []byte
 	device   func([]byte)
+	// random marks a device that reads as endless random bytes.
+	random bool
+	// free counts the bytes left in the workspace, /tmp or home, whichever holds the node.
+	free *int64
 	// partial marks a read-only folder that holds more in a Linux sandbox.
 	partial bool
 	// readOnly marks a file that the request protects, and each folder above it.
 	readOnly bool
 	removed  bool
 	handles  int
+	// linked rises with each node that is put in a folder.
+	linked uint64
 }
 
 // IsDir reports whether the node is a folder.
@@ -60,6 +68,13 @@ func (n *Node) List() ([]string, error) {
 	return slices.Sorted(maps.Keys(n.children)), nil
 }
 
+// ListAsMade is List in the order that the entries came, which is gVisor's.
+func (n *Node) ListAsMade() ([]string, error) {
+	names, err := n.List()
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(n.children[a].linked, n.children[b].linked) })
+	return names, err
+}
+
 // ReadAt copies from the file at an offset, and returns how much there was.
 func (n *Node) ReadAt(p []byte, offset int64) (int, error) {
 	switch {
@@ -67,6 +82,8 @@ func (n *Node) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, syscall.EISDIR
 	case offset < 0:
 		return 0, syscall.EINVAL
+	case n.random:
+		return rand.Read(p)
 	}
 	return copy(p, n.data[min(offset, int64(len(n.data))):]), nil
 }
@@ -102,9 +119,11 @@ func (n *Node) Truncate(size int64) error {
 		return syscall.EINVAL
 	}
 	more := size - int64(len(n.data))
-	if err := n.fs.charge(more); err != nil {
-		return err
+	if more > *n.free {
+		return syscall.ENOSPC
 	}
+	*n.free -= more
+	n.fs.written += max(0, more)
 	if more < 0 {
 		n.data = append([]byte(nil), n.data[:size]...) // A copy, so that what the cap gets back is really freed.
 	} else {
@@ -122,7 +141,8 @@ func (n *Node) Close() {
 
 func (n *Node) freeIfUnused() {
 	if n.removed && n.handles == 0 {
-		n.fs.free += nodeCost + int64(len(n.data))
+		n.fs.nodes--
+		*n.free += int64(len(n.data))
 		n.data = nil
 	}
 }
@@ -132,6 +152,8 @@ func (n *Node) link(name string, child *Node) *Node {
 		n.fs.inodes++
 		child.fs, child.Inode, child.Modified = n.fs, n.fs.inodes, now()
 	}
+	n.fs.links++
+	child.linked = n.fs.links
 	n.children[name], child.parent, child.name = child, n, strings.Clone(name)
 	// Python's importer rereads a folder only if its time has moved, however little has passed.
 	n.Modified = later(n.Modified.Add(time.Microsecond), now())
