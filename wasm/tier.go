@@ -122,7 +122,7 @@ func (t *Tier) Name() api.Tier { return api.Wasm }
 // Status implements tiers.Tier.
 func (t *Tier) Status() tiers.Status {
 	busy, queued := t.queue.Load()
-	return tiers.Status{TierStatus: api.TierStatus{Available: true, Warm: t.pool.ready(), Busy: busy, Queued: queued, Backend: "wazero"}}
+	return tiers.Status{TierStatus: api.TierStatus{Available: true, Warm: t.pool.ready(), Busy: busy, Queued: queued, Slots: t.options.Slots, Backend: "wazero"}}
 }
 
 // Acquire implements tiers.Tier.
