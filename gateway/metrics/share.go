@@ -3,6 +3,7 @@ package metrics
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -50,7 +51,7 @@ func (r *Recorder) publish(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, redisPatience)
 	defer cancel()
 	fresh, err := r.redis.SetArgs(ctx, "rung:stats:v1:mark:"+r.instance, "1", redis.SetArgs{Get: true, TTL: markLife}).Result()
-	if err != nil && err != redis.Nil {
+	if err != nil && !errors.Is(err, redis.Nil) {
 		return err
 	}
 	all, now := fresh == "" || r.cutOff.Load(), r.now().Unix()

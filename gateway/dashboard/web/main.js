@@ -42,7 +42,8 @@ async function update(signal) {
     /** @type {Stats} */
     const stats = await get(`/admin/stats?window=${find("#window :checked", HTMLInputElement).value}`, signal);
     if (stats.local) {
-      showLink("warn", "Redis is unreachable", `The figures are ${stats.node}'s alone, and keys and tenants can't be changed. It all recovers once Redis answers.`);
+      const figures = `Traffic and quotas are ${stats.node}'s alone, and other nodes are as last heard.`;
+      showLink("warn", "Redis is unreachable", `${figures} Keys can't be changed, and work only for RUNG_REDIS_GRACE.`);
     }
     await VIEWS.get(viewName())?.refresh(signal, stats);
     lastHeard = Date.now();

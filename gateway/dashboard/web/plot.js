@@ -55,15 +55,19 @@ export function bars(series, scale) {
 }
 
 /**
- * Lines that break where there is no value, and leave a dot for one that stands alone.
+ * Lines that break where a few steps in a row have no value, and leave a dot for one that stands alone.
  * @param {Series[]} series
  * @param {Scale} scale
  */
 export function lines(series, scale) {
   return series.map(({ color, values }) => {
-    const steps = values.map((value, i) =>
-      value === undefined ? "" : `${values[i - 1] === undefined ? "M" : "L"}${i + 0.5} ${scale.y(value).toFixed(2)}${values[i + 1] === undefined ? "h.2" : ""}`,
-    );
+    let last = -Infinity;
+    const steps = values.map((value, i) => {
+      if (value === undefined) return "";
+      const [to, joined] = [`${i + 0.5} ${scale.y(value).toFixed(2)}`, i - last <= 5];
+      last = i;
+      return joined ? `L${to}` : `M${to}h.2`;
+    });
     return h(`path.trace.${color}`, { d: steps.join("") });
   });
 }

@@ -74,7 +74,7 @@ function row(record) {
       h("span", {}, outcomeTag(record.outcome)),
       h("span", {}, route ? String(route.score) : "–"),
       h("span", {}, duration(record.total_ms ?? 0)),
-      h("span.why.note", {}, marks, record.detail || route?.reasons?.at(-1)),
+      h("span.why.note", {}, marks, record.detail || route?.reasons?.at(-1)?.replace(/^\w+ is chosen: /, "")),
     ),
     h(
       "div.run-facts",

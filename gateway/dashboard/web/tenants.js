@@ -4,6 +4,7 @@ import { bar, byId, empty, h, patch, table } from "./dom.js";
 import { number } from "./format.js";
 
 const FEW = 8;
+const NEAR = 0.8;
 
 const root = byId("tenants");
 /** @type {Standing[]} */
@@ -27,9 +28,9 @@ const fullness = (standing) => Math.max(...gauges(standing).map(([used, quota]) 
 export function showTenants(standings) {
   shown = standings;
   if (!standings.length) return patch(root, empty("No tenants yet", "Make one, and a key for it, under ", h("a", { href: "#keys" }, "Keys"), "."));
-  // Comparing by fifths keeps the rows from trading places at every refresh.
-  const fifth = (/** @type {Standing} */ standing) => Math.floor(Math.min(fullness(standing), 1) * 5);
-  const sorted = standings.toSorted((a, b) => fifth(b) - fifth(a) || b.used.cpu_seconds_today - a.used.cpu_seconds_today || a.tenant.localeCompare(b.tenant));
+  // Sorting by fullness itself would have the rows trade places at every refresh.
+  const near = (/** @type {Standing} */ standing) => Number(fullness(standing) >= NEAR);
+  const sorted = standings.toSorted((a, b) => near(b) - near(a) || b.used.cpu_seconds_today - a.used.cpu_seconds_today || a.tenant.localeCompare(b.tenant));
   const rows = (showAll ? sorted : sorted.slice(0, FEW)).map((standing) => ({
     cells: [[`${standing.tenant} `, fullness(standing) >= 1 && h("span.tag.bad", {}, "at a limit")], ...gauges(standing).map(gauge)],
   }));
@@ -47,7 +48,7 @@ function gauge([used, quota]) {
     "div.gauge",
     {},
     h("span", {}, number(used), h("span.note", {}, quota ? ` of ${number(quota)}` : " · no limit")),
-    !!quota && bar([share, share >= 1 ? "bad" : share >= 0.8 ? "warn" : "plain"]),
+    !!quota && bar([share, share >= 1 ? "bad" : share >= NEAR ? "warn" : "plain"]),
   );
 }
 
