@@ -69,8 +69,15 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 			refusal = api.Errorf(api.CodeInternal, "the server failed; its log has the cause, under %s", c.id)
 		}
 	}
+	cause := err.Error()
+	switch refusal.Code {
+	case api.CodeTierUnavailable, api.CodeTierUnsuitable:
+		cause = string(refusal.Code) // The message can quote the program, as in a path that it needs.
+	case api.CodeRateLimited, api.CodeQuotaExceeded, api.CodeOverloaded:
+		level = slog.LevelDebug // These come in floods, and the audit has each.
+	}
 	s.log.Log(c.ctx, level, what, "id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
-		"route", c.route, "status", status, "error", err.Error())
+		"route", c.route, "status", status, "error", cause)
 
 	if status == fiber.StatusUnauthorized {
 		ctx.Response.Header.Set(fiber.HeaderWWWAuthenticate, "Bearer")

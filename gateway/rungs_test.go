@@ -45,6 +45,12 @@ func TestWithOnlyWasm(t *testing.T) {
 			c.Check(t, decoded[*api.RunReply](got, 200))
 		})
 	}
+	t.Run("a need is named to the caller, and not in the log", func(t *testing.T) {
+		r.in(t).run(bodyOf(api.RunRequest{Code: "open('/etc/hush')"})).refused(503, api.CodeTierUnavailable, "/etc/hush")
+		if log := r.logged.String(); strings.Contains(log, "hush") || !strings.Contains(log, "tier_unavailable") {
+			t.Errorf("logged %s", log)
+		}
+	})
 	t.Run("a disconnect ends an endless loop", func(t *testing.T) {
 		// Only the disconnect can end it within the test's patience.
 		endless := api.RunRequest{Code: "while True: pass", Limits: api.Limits{TimeoutMS: api.DefaultCeilings().TimeoutMS}}
