@@ -10,6 +10,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/gateway/internal/throttle"
 )
 
 // change is a route behind the admin key that goes into the audit trail, however it ends.
@@ -72,13 +73,13 @@ func concerns(ctx *fiber.Ctx, tenant, keyID string) {
 }
 
 // strangerPace comes to fewer records in a month than the trail keeps by default.
-var strangerPace = pace{burst: 100, interval: 10 * time.Second}
+var strangerPace = throttle.Pace{Burst: 100, Interval: 10 * time.Second}
 
 // strangers bounds the records of requests without the admin key. Otherwise
 // anybody could push what the admin did out of the trail.
 type strangers struct {
 	mu      sync.Mutex
-	bucket  bucket
+	bucket  throttle.Bucket
 	skipped int
 }
 
@@ -87,11 +88,11 @@ func (s *strangers) admit(record *api.AuditRecord) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if s.bucket.wait(strangerPace, now) > 0 {
+	if s.bucket.Wait(strangerPace, now) > 0 {
 		s.skipped++
 		return false
 	}
-	s.bucket.take(strangerPace, now)
+	s.bucket.Take(strangerPace, now)
 	if s.skipped > 0 {
 		record.Detail, s.skipped = fmt.Sprintf("%d refusals before this one were not recorded", s.skipped), 0
 	}

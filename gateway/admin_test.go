@@ -3,7 +3,6 @@ package gateway
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -71,13 +70,13 @@ func TestEveryAdminActionIsAuditedAndNoSecret(t *testing.T) {
 
 func TestStrangersCannotFloodTheTrail(t *testing.T) {
 	r, _ := serve(t, 0)
-	r.strangers.bucket.full = time.Now().Add(24 * time.Hour)
+	r.strangers.bucket.Full = time.Now().Add(24 * time.Hour)
 	for range 3 {
 		r.call("", "POST /admin/tenants", nil).is(401)
 	}
 	r.admin("POST /admin/tenants", `{"name":"acme"}`).is(201)
 	r.strangers.mu.Lock()
-	r.strangers.bucket = bucket{}
+	r.strangers.bucket.Full = time.Time{}
 	r.strangers.mu.Unlock()
 	r.call("", "POST /admin/tenants", nil).is(401)
 	if got := r.trail(""); len(got) != 2 || got[0].Tenant != "acme" || !strings.HasPrefix(got[1].Detail, "3 refusals") {
@@ -88,7 +87,7 @@ func TestStrangersCannotFloodTheTrail(t *testing.T) {
 func TestGuessingShutsOutNeitherASessionNorATenant(t *testing.T) {
 	r, _ := serve(t, 0)
 	session := r.signIn()
-	for range guessPace.burst {
+	for range guessPace.Burst {
 		r.admin("GET /capacity", "").is(200)
 		r.call(r.key, "GET /capacity", nil).is(403)
 		r.call("a-guess", "GET /metrics", nil).is(401)
@@ -101,7 +100,7 @@ func TestGuessingShutsOutNeitherASessionNorATenant(t *testing.T) {
 	r.call(session, "POST /admin/tenants", strings.NewReader(`{"name":"acme"}`)).is(201)
 	r.run(program("hi", 0)).ran("hi")
 
-	r.pass(guessPace.interval)
+	r.pass(guessPace.Interval)
 	r.admin("GET /capacity", "").is(200)
 	r.call("a-guess", "GET /capacity", nil).is(401)
 	r.call("a-guess", "GET /capacity", nil).is(429)
@@ -120,21 +119,13 @@ func TestTheAdminKeyAloneMakesNoSession(t *testing.T) {
 func TestRunIsNoWayRoundTheThrottle(t *testing.T) {
 	r, _ := serve(t, 0)
 	var wrong reply
-	for range guessPace.burst {
+	for range guessPace.Burst {
 		wrong = r.call("a-stale-key", "POST /run", nil).is(401)
 	}
 	if right := r.call(adminKey, "POST /run", nil).is(401); string(right.body) != string(wrong.body) {
 		t.Errorf("the admin key gave %s, and another %s", right.body, wrong.body)
 	}
 	r.admin("GET /capacity", "").is(200)
-}
-
-func TestAClientIsAnAddressOrAnIPv6Network(t *testing.T) {
-	of := func(ip string, port int) any { return network(&net.TCPAddr{IP: net.ParseIP(ip), Port: port}) }
-	if of("192.0.2.1", 1) != of("::ffff:192.0.2.1", 2) || of("192.0.2.1", 1) == of("192.0.2.2", 1) ||
-		of("2001:db8::1", 1) != of("2001:db8::ffff:2", 1) || of("2001:db8::1", 1) == of("2001:db8:0:1::1", 1) {
-		t.Error("clients are told apart wrongly")
-	}
 }
 
 func TestRotationKeepsTheOldKeyOnlyForItsOverlap(t *testing.T) {

@@ -5,11 +5,17 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"slices"
+	"time"
 
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/gateway/internal/throttle"
 )
+
+// guessPace is slow enough to save any key of 16 characters, and ends a
+// lockout a second after the last wrong key.
+var guessPace = throttle.Pace{Burst: 20, Interval: time.Second}
 
 const headerAPIKey = "X-API-Key"
 
@@ -55,7 +61,7 @@ func (s *Server) admitTenant(ctx *fiber.Ctx) error {
 	}
 	// This hint confirms a guess too. It has a throttle of its own, so that a
 	// tenant's stale key never counts against the admin.
-	if right := s.adminKey.matches(key); s.hints.try(c.RemoteAddr(), right) == 0 && right {
+	if right := s.adminKey.matches(key); s.hints.Try(guessPace, c.RemoteAddr(), right, s.now()) == 0 && right {
 		return api.Errorf(api.CodeUnauthorized, "the admin key can't run code; use a tenant's key, from POST /admin/tenants/{name}/keys")
 	}
 	return err
@@ -87,7 +93,7 @@ func (s *Server) admitOneOf(ctx *fiber.Ctx, keys ...digest) error {
 			return api.Errorf(api.CodeForbidden, "a tenant's key can't use this route; send the admin key (RUNG_ADMIN_KEY)")
 		}
 	}
-	if wait := s.guesses.try(c.RemoteAddr(), right); wait > 0 {
+	if wait := s.guesses.Try(guessPace, c.RemoteAddr(), right, s.now()); wait > 0 {
 		return &api.Error{
 			Code: api.CodeRateLimited, RetryAfter: wait,
 			Message: "too many wrong admin keys came from this address; stop whatever sends them, and try again shortly",

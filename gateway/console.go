@@ -50,7 +50,7 @@ func (s *Server) playAs(ctx *fiber.Ctx, keyID, idPrefix string, handler fiber.Ha
 	return handler(ctx)
 }
 
-func (s *Server) auditDashboard(ctx *fiber.Ctx, action, _, outcome string) {
+func (s *Server) auditDashboard(ctx *fiber.Ctx, action, outcome string) {
 	c := connOf(ctx.Context())
 	record := &api.AuditRecord{Action: action, Outcome: outcome}
 	if c.caller != nil {

@@ -66,8 +66,7 @@ func assemble(t testing.TB, maxBody int64, options dispatch.Options) *rig {
 		AdminKey: adminKey, MetricsKey: metricsKey, Version: `1.2 "test"`, MaxBodyBytes: maxBody, Log: options.Log,
 	}
 	r.Server = New(r.options)
-	r.guesses.now = func() time.Time { return time.Unix(0, r.clock.Load()) }
-	r.hints.now = r.guesses.now
+	r.now = func() time.Time { return time.Unix(0, r.clock.Load()) }
 	return r
 }
 

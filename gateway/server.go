@@ -18,6 +18,7 @@ import (
 
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/gateway/dashboard"
+	"github.com/rung/rung/gateway/internal/throttle"
 	"github.com/rung/rung/gateway/metrics"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tenants/audit"
@@ -67,9 +68,11 @@ type Server struct {
 	log        *slog.Logger
 
 	adminKey, metricsKey digest
-	guesses, hints       *throttle
-	dashboard            *dashboard.Dashboard
-	strangers            strangers
+	guesses, hints       throttle.Guesses
+	// now is the throttles' clock.
+	now       func() time.Time
+	dashboard *dashboard.Dashboard
+	strangers strangers
 
 	app     *fiber.App
 	router  fasthttp.RequestHandler
@@ -93,8 +96,7 @@ func New(options Options) *Server {
 		metrics:    options.Metrics,
 		adminKey:   digestOf(options.AdminKey),
 		metricsKey: digestOf(options.MetricsKey),
-		guesses:    newThrottle(),
-		hints:      newThrottle(),
+		now:        time.Now,
 		dashboard:  dashboard.New(dashboard.Options{AdminKey: options.AdminKey, Salt: options.SessionSalt, Hosts: options.DashboardHosts}),
 		version:    cmp.Or(options.Version, "unknown"),
 		log:        cmp.Or(options.Log, slog.New(slog.DiscardHandler)),

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	"github.com/rung/rung/gateway/internal/throttle"
 )
 
 // Options configure a Dashboard.
@@ -32,8 +33,8 @@ type Gateway struct {
 	Decode func(ctx *fiber.Ctx, v any, required ...string) error
 	// Run and Explain answer as POST /run and POST /explain would for the key with this id.
 	Run, Explain func(ctx *fiber.Ctx, keyID string) error
-	// Audit records an admin action, whose outcome is "ok" or an error's code. keyID may be empty.
-	Audit func(ctx *fiber.Ctx, action, keyID, outcome string)
+	// Audit records an admin action, whose outcome is "ok" or an error's code.
+	Audit func(ctx *fiber.Ctx, action, outcome string)
 }
 
 // Dashboard is safe for concurrent use.
@@ -42,7 +43,7 @@ type Dashboard struct {
 	// signingKey is nil if there is no admin key.
 	signingKey []byte
 	hosts      []string
-	guesses    guesses
+	guesses    throttle.Guesses
 	now        func() time.Time
 }
 

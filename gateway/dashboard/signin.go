@@ -12,7 +12,10 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/gateway/internal/throttle"
 )
+
+var signInPace = throttle.Pace{Burst: 5, Interval: 12 * time.Second}
 
 func (d *Dashboard) signIn(ctx *fiber.Ctx, g Gateway) error {
 	// This comes first, so that another site's page can't spend the operator's attempts.
@@ -28,19 +31,18 @@ func (d *Dashboard) signIn(ctx *fiber.Ctx, g Gateway) error {
 	if err := g.Decode(ctx, &body, "key"); err != nil {
 		return err
 	}
-	client, _ := netip.AddrFromSlice(ctx.Context().RemoteIP())
 	digest := sha256.Sum256([]byte(body.Key))
 	right := subtle.ConstantTimeCompare(digest[:], d.adminDigest[:]) == 1 && d.signingKey != nil
-	if wait := d.guesses.try(client, right, d.now()); wait > 0 {
+	if wait := d.guesses.Try(signInPace, ctx.Context().RemoteAddr(), right, d.now()); wait > 0 {
 		err := api.Errorf(api.CodeRateLimited, "too many wrong keys from this address; try again in %d s", (wait+time.Second-1)/time.Second)
 		err.RetryAfter = wait
 		return err
 	}
 	if !right {
-		g.Audit(ctx, "dashboard.sign_in", "", string(api.CodeUnauthorized))
+		g.Audit(ctx, "dashboard.sign_in", string(api.CodeUnauthorized))
 		return api.Errorf(api.CodeUnauthorized, "that is not the admin key; use the server's RUNG_ADMIN_KEY")
 	}
-	g.Audit(ctx, "dashboard.sign_in", "", outcome(nil))
+	g.Audit(ctx, "dashboard.sign_in", outcome(nil))
 	return d.sendSession(ctx, d.extend(d.now()))
 }
 
