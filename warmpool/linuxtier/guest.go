@@ -29,6 +29,8 @@ type guest struct {
 	log      *slog.Logger
 }
 
+var errLate = errors.New("no answer")
+
 // silence is the error of a machine that didn't start, or whose agent never answered.
 type silence struct{ error }
 
@@ -49,7 +51,7 @@ func (e *engine) launch(ctx context.Context, plan Plan, from *snapshots.Snapshot
 	}
 	late := patient.Err() != nil && ctx.Err() == nil
 	if late {
-		err = fmt.Errorf("no answer within %s: %w", e.traits.Patience, err)
+		err = fmt.Errorf("%w within %s: %w", errLate, e.traits.Patience, err)
 	}
 	err = g.explain(ctx, err)
 	g.Destroy()

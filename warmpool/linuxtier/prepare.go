@@ -102,27 +102,37 @@ func (p preparation) run(ctx context.Context) (*engine, error) {
 	return nil, errors.Join(advise(err), s.close())
 }
 
+// canaryTries is how often a first machine may die before the backend is given
+// up, since one death may be chance. One that hangs isn't waited for again.
+const canaryTries = 3
+
 func (p preparation) try(ctx context.Context, s *site, backend Backend) (*engine, error) {
 	traits, err := backend.Prepare(ctx, s.Host, p.progress)
 	if err != nil {
 		return nil, err
 	}
 	log := p.options.Log.With("tier", p.name)
-	e := &engine{
-		backend: backend, traits: traits, site: s, log: log,
-		snapshots: snapshots.Store{Dir: filepath.Join(s.CacheDir, "snapshots", string(p.name)), Log: log},
-	}
-	if e.image, err = p.defaultImage(ctx); err != nil {
+	img, err := p.defaultImage(ctx)
+	if err != nil {
 		return nil, err
 	}
-	e.open(ctx, p.options)
 	p.progress("starting the first sandbox")
-	if err = e.canary(ctx, p.install); err == nil {
-		return e, nil
-	}
-	e.close()
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	for range canaryTries {
+		e := &engine{
+			backend: backend, traits: traits, site: s, log: log, image: img,
+			snapshots: snapshots.Store{Dir: filepath.Join(s.CacheDir, "snapshots", string(p.name)), Log: log},
+		}
+		e.open(ctx, p.options)
+		if err = e.canary(ctx, p.install); err == nil {
+			return e, nil
+		}
+		e.close()
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if errors.Is(err, errLate) {
+			break
+		}
 	}
 	if _, silent := errors.AsType[silence](err); silent && !errors.Is(err, syscall.ENOSPC) {
 		return nil, Lack(fmt.Errorf("%s can't start a sandbox on this host: %w", traits.Backend, err))

@@ -141,6 +141,26 @@ func TestABackendThatNeverAnswersIsLackingAndLeavesNoMachine(t *testing.T) {
 	}
 }
 
+// stillborn is a backend whose machines fail to start.
+type stillborn struct{ *mute }
+
+func (b stillborn) Prepare(context.Context, linuxtier.Host, func(string)) (linuxtier.Traits, error) {
+	return linuxtier.Traits{Patience: time.Hour}, nil
+}
+
+func (b stillborn) Boot(context.Context, linuxtier.Plan) (linuxtier.Machine, error) {
+	b.booted.Add(1)
+	return nil, errors.New("killed")
+}
+
+func TestOneDeadMachineDoesNotRuleABackendOut(t *testing.T) {
+	o, backend := options(t), stillborn{&mute{}}
+	o.Images = imagetest.Store(t)
+	if status := linuxtier.Check(t.Context(), api.MicroVM, o, backend); !status.Lacking || backend.booted.Load() != 3 {
+		t.Errorf("after %d boots the status is %+v", backend.booted.Load(), status)
+	}
+}
+
 func TestACheckInstallsNothing(t *testing.T) {
 	o := options(t)
 	if s := linuxtier.Check(t.Context(), api.GVisor, o, failing(nil)); s.Available || s.Lacking || !strings.Contains(s.Reason, "rung setup") {
