@@ -75,12 +75,11 @@ func clonesDiffer(t *testing.T, tier tiers.Tier) {
 	} {
 		for range 20 {
 			spec, program := tiertest.Prepare(request)
-			asked := time.Now()
 			sandbox, err := tier.Acquire(t.Context(), spec)
 			if err != nil {
 				t.Fatal(err)
 			}
-			sink := tiers.NewCollector(1024)
+			sink, asked := tiers.NewCollector(1024), time.Now()
 			outcome, err := sandbox.Exec(t.Context(), program, sink)
 			sandbox.Release()
 			if err != nil {

@@ -122,7 +122,12 @@ func (a *agent) handle(out *protocol.Writer, frame protocol.Frame, message []byt
 	case protocol.KindRestored:
 		err = decoded(message, a.restored)
 	case protocol.KindExec:
-		return decoded(message, func(request protocol.Exec) error { return a.begin(out, frame.Call, request) })
+		return decoded(message, func(request protocol.Exec) error {
+			if err := a.setClock(request.UnixNano); err != nil {
+				return err
+			}
+			return a.begin(out, frame.Call, request)
+		})
 	}
 	if err == nil {
 		out.Bytes(frame.Call, protocol.KindDone, nil)

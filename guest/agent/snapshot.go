@@ -24,11 +24,10 @@ func (a *agent) prepareCheckpoint() {
 }
 
 func (a *agent) restored(fresh protocol.Restored) error {
+	if err := a.setClock(fresh.UnixNano); err != nil {
+		return err
+	}
 	if a.OwnKernel {
-		now := unix.NsecToTimespec(fresh.UnixNano)
-		if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
-			return fmt.Errorf("setting the clock: %w", err)
-		}
 		if err := reseedKernel(fresh.Entropy); err != nil {
 			return fmt.Errorf("reseeding the kernel: %w", err)
 		}
@@ -47,6 +46,14 @@ func (a *agent) restored(fresh protocol.Restored) error {
 	a.cloned = a.cloned && err != nil
 	a.rehearse()
 	return err
+}
+
+func (a *agent) setClock(unixNano int64) error {
+	if !a.OwnKernel {
+		return nil
+	}
+	now := unix.NsecToTimespec(unixNano)
+	return os.NewSyscallError("setting the clock", unix.ClockSettime(unix.CLOCK_REALTIME, &now))
 }
 
 // rehearse does ahead of the first program what is slow only the first time:

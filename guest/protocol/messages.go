@@ -100,6 +100,8 @@ type Restored struct {
 
 // Exec describes a program.
 type Exec struct {
+	// UnixNano is the host's time. A clone that was slow to wake, or has waited long, is behind it.
+	UnixNano int64
 	Language string
 	// Commands is set for a language that the image declares.
 	Commands *Commands

@@ -82,6 +82,7 @@ func uploadTime(program *tiers.Program) time.Duration {
 
 func (k *call) send(request protocol.Exec, code []byte, program *tiers.Program) {
 	out := k.client.out
+	request.UnixNano = time.Now().UnixNano()
 	out.JSON(k.id, protocol.KindExec, request)
 	out.Bytes(k.id, protocol.KindCode, code)
 	out.Bytes(k.id, protocol.KindStdin, program.Stdin)
