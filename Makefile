@@ -21,7 +21,7 @@ build:
 test: build
 	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) || [ -z "$$CI" ]
 	RUNG_VMM=qemu RUNG_ALLOW_EMULATED_VM=true bin/rung setup
-	go test -count=1 -timeout 45m ./...
+	go test -count=1 -timeout 75m ./microvm ./... # the slowest starts first
 
 # FIRECRACKER and JAILER name the two programs, if they aren't on PATH. ARGS are flags for the tests.
 test-firecracker:

@@ -79,6 +79,8 @@ func standIns(gvisorAllowed bool, gvisor, vm tiers.Status) string {
 	switch {
 	case vm.StandIn == api.StandInEmulated:
 		return "emulated: RUNG_ALLOW_EMULATED_VM runs VMs without KVM, which is no security boundary"
+	case !gvisorAllowed && vm.Lacking:
+		return "none: RUNG_GVISOR_FOR_MICROVM or, for development, RUNG_ALLOW_EMULATED_VM would take the microVMs' place"
 	case !gvisorAllowed:
 		return "none"
 	case !vm.Lacking:
