@@ -11,8 +11,8 @@ type RunRequest struct {
 	Risk     Risk              `json:"risk,omitzero"`
 	Limits   Limits            `json:"limits,omitzero"`
 	Network  *Network          `json:"network,omitempty"`
-	Secrets  []string          `json:"secrets,omitempty"`
-	Packages []string          `json:"packages,omitempty"`
+	Secrets  []string          `json:"secrets,omitzero"`
+	Packages []string          `json:"packages,omitzero"`
 	Image    string            `json:"image,omitempty"`
 	Session  string            `json:"session,omitempty"`
 	// User is the caller's own name for its end user.
