@@ -50,7 +50,8 @@ func (r *run) take(ctx context.Context, s step, patience time.Duration) (*seat, 
 		case refusal == nil || code == api.CodeOverloaded:
 			refusal = err
 		}
-		if time.Now().After(deadline) {
+		// Time lost on a silent peer is no reason to pass over one with a sandbox ready.
+		if api.CodeOf(err) == api.CodeOverloaded && time.Now().After(deadline) {
 			break
 		}
 	}
@@ -90,7 +91,7 @@ func (r *run) takeLeased(ctx context.Context, s step, deadline time.Time) *seat 
 
 func (r *run) takeRemote(ctx context.Context, s step, peer *cluster.Peer, lease string, patience time.Duration) (*seat, error) {
 	h := r.handoff
-	h.Tier, h.StandIn, h.Lease, h.Patience = s.name, s.standIn, lease, patience
+	h.Tier, h.StandIn, h.Lease, h.Patience = s.name, s.standIn, lease, max(patience, time.Millisecond)
 	remote, err := r.ladder.cluster.Hand(ctx, peer, &h, r.spec.Limits.Timeout())
 	if err != nil {
 		return nil, err
