@@ -66,7 +66,7 @@ func TestConcurrentRunsNeverPassTheQuota(t *testing.T) {
 		})
 		// No place has leaked, and one node can have them all.
 		for range 5 {
-			nodes[0].admits(c)
+			nodes[0].admitsSoon(c)
 		}
 		nodes[1].refuses(c, api.CodeQuotaExceeded, "5 concurrent runs")
 	})
@@ -78,12 +78,16 @@ func TestAQuotaOfOneWorksFromAnyNode(t *testing.T) {
 		nodes, c := startNodes(t, l, 3, o), callerWith(api.Quotas{ConcurrentRuns: 1, Sessions: 1})
 		for i := range 12 {
 			here, there := nodes[i%3], nodes[(i+1)%3]
-			ticket := here.admits(c)
+			ticket := here.admitsSoon(c)
 			equal(t, there.refuses(c, api.CodeQuotaExceeded, "concurrent_runs"), time.Second)
 			ticket.Settle(nil)
 
-			release, err := here.HoldSession(t.Context(), c)
-			equal(t, err, nil)
+			var release func()
+			var err error
+			ledgertest.Await(t, "the session's place is free", func() bool {
+				release, err = here.HoldSession(t.Context(), c)
+				return err == nil
+			})
 			_, err = there.HoldSession(t.Context(), c)
 			equal(t, api.CodeOf(err), api.CodeQuotaExceeded)
 			release()

@@ -93,6 +93,17 @@ func (n node) admits(c *tenants.Caller) Ticket {
 	return ticket
 }
 
+// admitsSoon is for a place that another node has just freed, and may not have reported yet.
+func (n node) admitsSoon(c *tenants.Caller) (ticket Ticket) {
+	n.t.Helper()
+	ledgertest.Await(n.t, "a place is free", func() bool {
+		var err error
+		ticket, _, err = n.Admit(n.t.Context(), c)
+		return err == nil
+	})
+	return ticket
+}
+
 func (n node) refuses(c *tenants.Caller, code api.Code, text string) (retryAfter time.Duration) {
 	n.t.Helper()
 	_, _, err := n.Admit(n.t.Context(), c)
