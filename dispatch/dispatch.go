@@ -11,6 +11,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/internal/throttle"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tenants/audit"
 	"github.com/rung/rung/tenants/quota"
@@ -57,6 +58,7 @@ type Dispatcher struct {
 	languages func(image string) ([]string, error)
 	log       *slog.Logger
 	climbs    *memory
+	refusals  throttle.Refusals
 	meter     *quota.Meter
 	audit     *audit.Trail
 	observe   func(*api.AuditRecord)

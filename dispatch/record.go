@@ -35,7 +35,8 @@ func (r *run) record(ctx context.Context, req Request, began time.Time, reply *a
 	} else if err != nil && errors.Is(err, ctx.Err()) {
 		record.Outcome = string(api.StatusCancelled)
 	}
-	if r.audit != nil {
+	overQuota := record.Outcome == string(api.CodeRateLimited) || record.Outcome == string(api.CodeQuotaExceeded)
+	if r.audit != nil && (!overQuota || r.refusals.Keep(record.Tenant, record, record.Time)) {
 		// A conversion would copy the code, which can be megabytes.
 		sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(req.Body.Code), len(req.Body.Code)))
 		record.CodeSHA256 = hex.EncodeToString(sum[:])

@@ -115,6 +115,19 @@ func TestWhatIsRecorded(t *testing.T) {
 	})
 }
 
+func TestAFloodOverQuotaIsCountedNotRecorded(t *testing.T) {
+	booked(t, map[string]func(*rig){"requests": func(r *rig) {
+		r.Caller.Tenant.Quotas.RequestsPerMinute = 1
+		r.runsOn(api.Wasm)
+		for range 130 {
+			r.refuses(api.CodeRateLimited)
+		}
+		time.Sleep(10 * time.Second)
+		r.refuses(api.CodeRateLimited)
+		r.recorded("30 refusals before this one")
+	}})
+}
+
 func TestWhatIsCharged(t *testing.T) {
 	booked(t, map[string]func(*rig){
 		"an attempt that needed Linux, by its wall time": func(r *rig) {

@@ -2,15 +2,12 @@ package gateway
 
 import (
 	"cmp"
-	"fmt"
-	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/gateway/internal/throttle"
+	"github.com/rung/rung/tenants"
 )
 
 // change is a route behind the admin key that goes into the audit trail, however it ends.
@@ -45,7 +42,7 @@ func (s *Server) audited(action string, always bool, route fiber.Handler) fiber.
 }
 
 func (s *Server) record(c *conn, action *api.AuditRecord, byAdmin bool) {
-	if byAdmin || s.strangers.admit(action) {
+	if byAdmin || s.strangers.Keep("", action, s.now()) {
 		action.Kind, action.ID, action.Remote = api.AuditAdmin, c.id, c.RemoteAddr().String()
 		s.audit.Record(*action)
 	}
@@ -62,7 +59,7 @@ func asked[T any](s *Server, ctx *fiber.Ctx, required ...string) (request T, err
 // detail notes what an action set.
 func detail(ctx *fiber.Ctx, value any) {
 	text, _ := json.Marshal(value, replyFormat) // Without it, the record still says who did what.
-	connOf(ctx.Context()).action.Detail = string(text)
+	connOf(ctx.Context()).action.Detail = tenants.MaskKeys(string(text))
 }
 
 // concerns notes the tenant and the key's id that an action is about. Neither
@@ -70,31 +67,4 @@ func detail(ctx *fiber.Ctx, value any) {
 func concerns(ctx *fiber.Ctx, tenant, keyID string) {
 	action := connOf(ctx.Context()).action
 	action.Tenant, action.Key = tenant, keyID
-}
-
-// strangerPace comes to fewer records in a month than the trail keeps by default.
-var strangerPace = throttle.Pace{Burst: 100, Interval: 10 * time.Second}
-
-// strangers bounds the records of requests without the admin key. Otherwise
-// anybody could push what the admin did out of the trail.
-type strangers struct {
-	mu      sync.Mutex
-	bucket  throttle.Bucket
-	skipped int
-}
-
-// admit says whether to keep a record, and has it count those that were not kept.
-func (s *strangers) admit(record *api.AuditRecord) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Now()
-	if s.bucket.Wait(strangerPace, now) > 0 {
-		s.skipped++
-		return false
-	}
-	s.bucket.Take(strangerPace, now)
-	if s.skipped > 0 {
-		record.Detail, s.skipped = fmt.Sprintf("%d refusals before this one were not recorded", s.skipped), 0
-	}
-	return true
 }

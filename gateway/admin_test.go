@@ -70,17 +70,23 @@ func TestEveryAdminActionIsAuditedAndNoSecret(t *testing.T) {
 
 func TestStrangersCannotFloodTheTrail(t *testing.T) {
 	r, _ := serve(t, 0)
-	r.strangers.bucket.Full = time.Now().Add(24 * time.Hour)
-	for range 3 {
-		r.call("", "POST /admin/tenants", nil).is(401)
+	for range 103 {
+		r.call("", "POST /admin/tenants", nil)
 	}
-	r.admin("POST /admin/tenants", `{"name":"acme"}`).is(201)
-	r.strangers.mu.Lock()
-	r.strangers.bucket.Full = time.Time{}
-	r.strangers.mu.Unlock()
+	r.pass(time.Minute)
 	r.call("", "POST /admin/tenants", nil).is(401)
-	if got := r.trail(""); len(got) != 2 || got[0].Tenant != "acme" || !strings.HasPrefix(got[1].Detail, "3 refusals") {
-		t.Errorf("recorded %+v", got)
+	r.admin("POST /admin/tenants", `{"name":"acme"}`).is(201)
+	if got := r.trail("limit=200"); len(got) != 102 || got[101].Tenant != "acme" || !strings.Contains(got[100].Detail, "refusals before this one") {
+		t.Errorf("recorded %d, ending %+v", len(got), got[max(0, len(got)-2):])
+	}
+}
+
+func TestAKeyPastedByMistakeIsNotKept(t *testing.T) {
+	r, _ := serve(t, 0)
+	r.admin("POST /admin/tenants", `{"name":"`+r.key+`"}`).is(400)
+	r.admin("POST /admin/tenants/default/keys", `{"scopes":["`+r.key+`"]}`).is(400)
+	if records := r.trail(""); len(records) != 2 || strings.Contains(fmt.Sprint(records, &r.logged), r.key[:20]) {
+		t.Errorf("recorded %+v, and logged %s", records, &r.logged)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/gateway/internal/throttle"
+	"github.com/rung/rung/internal/throttle"
 )
 
 // guessPace is slow enough to save any key of 16 characters, and ends a

@@ -14,6 +14,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/tenants"
 )
 
 var statuses = map[api.Code]int{
@@ -69,12 +70,12 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 			refusal = api.Errorf(api.CodeInternal, "the server failed; its log has the cause, under %s", c.id)
 		}
 	}
-	cause := err.Error()
+	cause := tenants.MaskKeys(err.Error())
 	switch refusal.Code {
 	case api.CodeTierUnavailable, api.CodeTierUnsuitable:
 		cause = string(refusal.Code) // The message can quote the program, as in a path that it needs.
 	case api.CodeRateLimited, api.CodeQuotaExceeded, api.CodeOverloaded:
-		level = slog.LevelDebug // These come in floods, and the audit has each.
+		level = slog.LevelDebug // These come in floods, and the metrics count them.
 	}
 	s.log.Log(c.ctx, level, what, "id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
 		"route", c.route, "status", status, "error", cause)

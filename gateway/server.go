@@ -18,8 +18,8 @@ import (
 
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/gateway/dashboard"
-	"github.com/rung/rung/gateway/internal/throttle"
 	"github.com/rung/rung/gateway/metrics"
+	"github.com/rung/rung/internal/throttle"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tenants/audit"
 	"github.com/rung/rung/tenants/quota"
@@ -72,7 +72,7 @@ type Server struct {
 	// now is the throttles' clock.
 	now       func() time.Time
 	dashboard *dashboard.Dashboard
-	strangers strangers
+	strangers throttle.Refusals
 
 	app     *fiber.App
 	router  fasthttp.RequestHandler

@@ -95,6 +95,9 @@ func (r *Registry) tenantLocked(name string) (api.Tenant, error) {
 
 // createdTenant validates req and lays it over the defaults.
 func createdTenant(req api.TenantRequest) (api.Tenant, error) {
+	if keyLike.MatchString(req.Name) {
+		return api.Tenant{}, invalid("name", "that looks like an API key; give the tenant a name")
+	}
 	if !namePattern.MatchString(req.Name) {
 		return api.Tenant{}, invalid("name", "%.80q isn't a tenant's name; use %s", req.Name, nameRule)
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
-	"github.com/rung/rung/gateway/internal/throttle"
+	"github.com/rung/rung/internal/throttle"
 )
 
 // Options configure a Dashboard.

@@ -12,7 +12,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/gateway/internal/throttle"
+	"github.com/rung/rung/internal/throttle"
 )
 
 var signInPace = throttle.Pace{Burst: 5, Interval: 12 * time.Second}
