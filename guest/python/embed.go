@@ -20,3 +20,9 @@ func Wasm() []tiers.File {
 	}
 	return files
 }
+
+// Rehearsal returns an ordinary program that leaves nothing behind, to run before a snapshot.
+func Rehearsal() []byte {
+	code, _ := wasmFiles.ReadFile("wasm_rehearsal.py")
+	return code
+}

@@ -19,7 +19,7 @@ import (
 )
 
 // bootRevision changes whenever this file would make a different snapshot.
-const bootRevision = "2"
+const bootRevision = "3"
 
 const (
 	// callSlot is the offset of tp_call in a type object.
@@ -30,9 +30,10 @@ const (
 	cRecursionLimit = 4000
 	// markedLimit is the recursion limit that the bootstrap leaves, so that the thread's state can be found.
 	markedLimit = 987_654_321
+	rehearsals  = 100
 )
 
-func (interpreter) Boot(ctx context.Context, in *engine.Instance) error {
+func (i interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 	if err := in.System.Start("python", &tiers.Program{Args: []string{"-B", "-u", "/tmp/wasm_boot.py"}}, 16<<20); err != nil {
 		return err
 	}
@@ -61,7 +62,17 @@ func (interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 	if err := setRecursionLimits(memory); err != nil {
 		return err
 	}
-	return in.MoveStack(stackBytes)
+	if err := in.MoveStack(stackBytes); err != nil {
+		return err
+	}
+	// CPython specialises the runner's bytecode, and fills its caches, as they are first used.
+	// What isn't done before the snapshot is done again by every run.
+	for range rehearsals {
+		if _, err := i.Run(ctx, in, &tiers.Program{Code: python.Rehearsal()}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setRecursionLimits finds the thread's state, where py_recursion_remaining,
