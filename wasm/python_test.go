@@ -56,6 +56,7 @@ func TestOrdinaryPythonGetsLinuxsAnswerWithoutClimbing(t *testing.T) {
 		"try: open('/nowhere/x')\nexcept OSError as e: print(repr(e), e)":                                             "FileNotFoundError(2, 'No such file or directory') [Errno 2] No such file or directory: '/nowhere/x'",
 		"import errno, pathlib\nprint(errno.ENOENT, pathlib.Path('x').exists())":                                      "2 False",
 		"try: 2.0 ** 9999\nexcept OverflowError as e: print(e)":                                                       "(34, 'Numerical result out of range')",
+		"import sys\nclass A:\n    def __del__(s): print('gone')\na, sys.kept = A(), lambda: 0":                       "gone",
 		"try: import winreg\nexcept ImportError: print('no')":                                                         "no",
 		"import math\nprint(math.exp(1) == math.e, 10.0 ** -5)":                                                       "True 1e-05",
 		"import sys\nprint(min(sys.maxsize, 2**64), sys.platform)":                                                    "9223372036854775807 linux",

@@ -1,18 +1,12 @@
 """Waits in a Linux sandbox for one program, and runs it as a script. docs/agent.md has the protocol."""
 
-import _io
 import _thread
-import atexit
-import builtins
-import gc
 import json
 import os
 import resource
 import select
 import sys
-import weakref
 from contextlib import suppress
-from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import linux_display
@@ -69,44 +63,17 @@ def become_script(job: Any) -> dict[str, Any]:
         linux_warm.resize_blas(job["env"]["OPENBLAS_NUM_THREADS"])
     sys.argv = [rung_cell.FILENAME, *job["args"]]
     sys.path[0] = WORKSPACE
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module).update(__builtins__=builtins, __file__=rung_cell.FILENAME, __annotations__={})
     linux_hooks.after_import("multiprocessing.spawn", lambda spawn: linux_hooks.share_main(spawn, job["code"]))
-    return vars(module)
+    return rung_cell.new_main()
 
 
 def wind_down(screen: linux_display.Screen) -> None:
-    """Does what a program can see of the interpreter's exit. The rest takes longer than most programs do."""
+    """Waits for the program's threads and shows its figures, before the exit that every rung has."""
     if threading := sys.modules.get("threading"):
         with suppress(BaseException):
             threading._shutdown()
     screen.show_open_figures()
-    atexit._run_exitfuncs()
-    flush_files()
-    finalise_globals()
-    flush_files()
-
-
-def finalise_globals() -> None:
-    """Drops the program's objects, which is what completes an archive that it never closed."""
-    scope = getattr(sys.modules.pop("__main__", None), "__dict__", {})
-    # This function lives exactly as long as the globals do.
-    scope["__witness__"] = FunctionType(finalise_globals.__code__, scope)
-    witness = weakref.ref(scope["__witness__"])
-    del scope
-    gc.collect()
-    # Some library still holds them. Emptying them is harsher, and would trip a daemon thread.
-    if (survivor := witness()) and not _thread._count():
-        for name in reversed(list(survivor.__globals__)):
-            survivor.__globals__.pop(name, None)
-        gc.collect()
-
-
-def flush_files() -> None:
-    # What was made before the program began is frozen, and so isn't listed.
-    for file in [o for o in gc.get_objects() if issubclass(type(o), _io._IOBase)] + [sys.stdout, sys.stderr]:
-        with suppress(Exception):
-            file.flush()
+    rung_cell.finish()
 
 
 def main() -> NoReturn:

@@ -1,5 +1,6 @@
 """Runs one piece of Python as a notebook cell would. Every rung uses this file."""
 
+import _thread
 import ast
 import atexit
 import builtins
@@ -8,9 +9,10 @@ import io
 import linecache
 import sys
 import traceback
+import weakref
 from _io import _IOBase
 from collections.abc import Callable
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 FILENAME = "main.py"
@@ -44,9 +46,24 @@ def finish() -> None:
     """Does what a program can see of the interpreter's exit. The rest takes longer than most programs do."""
     atexit._run_exitfuncs()
     # The collector may close a file before the buffer in front of it. What was there before the program is frozen.
-    _flush([thing for thing in gc.get_objects() if issubclass(type(thing), _IOBase)] + [sys.stdout, sys.stderr])
-    sys.modules.pop("__main__", None)
+    _flush([thing for thing in gc.get_objects() if issubclass(type(thing), _IOBase)])
+    _finalise_globals()
+    _flush([sys.stdout, sys.stderr])
+
+
+def _finalise_globals() -> None:
+    """Drops the program's objects, which is what completes an archive that it never closed."""
+    scope = getattr(sys.modules.pop("__main__", None), "__dict__", {})
+    # This function lives exactly as long as the globals do.
+    scope["__witness__"] = FunctionType(_finalise_globals.__code__, scope)
+    witness = weakref.ref(scope["__witness__"])
+    del scope
     gc.collect()
+    # Some library still holds them. Emptying them is harsher, and would trip a daemon thread.
+    if (survivor := witness()) and not _thread._count():
+        for name in reversed(list(survivor.__globals__)):
+            survivor.__globals__.pop(name, None)
+        gc.collect()
 
 
 def _flush(files: list[Any]) -> None:
