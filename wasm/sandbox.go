@@ -1,7 +1,6 @@
 package wasm
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -176,67 +175,4 @@ func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome
 // ranOutOfMemory reads the Go runtime's account of a crash.
 func ranOutOfMemory(failure error) bool {
 	return strings.Contains(failure.Error(), "out of memory") || strings.Contains(failure.Error(), "cannot allocate memory")
-}
-
-// execution gathers one run's frames.
-type execution struct {
-	conn *wire.Conn
-	sink tiers.Sink
-	stop context.CancelCauseFunc
-
-	// refused is the sink's first error.
-	refused error
-	outcome tiers.Outcome
-	report  *wire.Report
-}
-
-func (e *execution) receive() error {
-	for e.report == nil {
-		kind, payload, err := e.conn.Read()
-		if err == nil {
-			err = e.handle(kind, payload)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *execution) handle(kind wire.Kind, payload []byte) (err error) {
-	switch kind {
-	case wire.Stdout:
-		e.emit(func() error { return e.sink.Stdout(payload) })
-	case wire.Stderr:
-		e.emit(func() error { return e.sink.Stderr(payload) })
-	case wire.Result:
-		bundle, err := wire.ParseBundle(payload)
-		if err != nil {
-			return err
-		}
-		e.emit(func() error { return e.sink.Result(bundle) })
-	case wire.File, wire.Skipped:
-		path, value, err := wire.ParsePair(payload)
-		if err != nil {
-			return err
-		}
-		if kind == wire.Skipped {
-			e.outcome.Skip(path, string(value))
-		} else if e.outcome.Admit(path, int64(len(value))) {
-			e.outcome.Add(path, bytes.Clone(value))
-		}
-	case wire.Done:
-		e.report, err = wire.ParseReport(payload)
-	default:
-		err = wire.ErrMalformed
-	}
-	return err
-}
-
-func (e *execution) emit(send func() error) {
-	if e.refused == nil {
-		if e.refused = send(); e.refused != nil {
-			e.stop(e.refused)
-		}
-	}
 }
