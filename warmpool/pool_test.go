@@ -36,6 +36,12 @@ type yard struct {
 	made []*box
 }
 
+func (y *yard) boxes() []*box {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	return y.made
+}
+
 var errBroken = errors.New("broken")
 
 // inYard also checks that closing the pool destroys every sandbox exactly once.
@@ -129,12 +135,12 @@ func TestADeadSandboxIsNeverHandedOut(t *testing.T) {
 	inYard(t, 100, func(t *testing.T, y *yard) {
 		y.Keep(1, 1)
 		time.Sleep(time.Second / 2)
-		close(y.made[0].dead)
-		if time.Sleep(2 * time.Second); y.Warm() != 1 || len(y.made) != 2 {
-			t.Fatalf("unasked, it left %d idle of %d made", y.Warm(), len(y.made))
+		close(y.boxes()[0].dead)
+		if time.Sleep(2 * time.Second); y.Warm() != 1 || len(y.boxes()) != 2 {
+			t.Fatalf("unasked, it left %d idle of %d made", y.Warm(), len(y.boxes()))
 		}
-		close(y.made[1].dead)
-		if b, warm, err := y.Take(t.Context(), 1, "acme"); err != nil || warm || b == y.made[1] {
+		close(y.boxes()[1].dead)
+		if b, warm, err := y.Take(t.Context(), 1, "acme"); err != nil || warm || b == y.boxes()[1] {
 			t.Errorf("got %v, warm %v, %v", b, warm, err)
 		}
 	})
