@@ -122,7 +122,5 @@ func (s *remoteSeat) cut() {
 
 // cancelled stands for the reply that a cancelled run's peer didn't give.
 func (s *remoteSeat) cancelled() *api.RunReply {
-	var outcome tiers.Outcome
-	outcome.Kill(api.StatusCancelled)
-	return tiers.NewCollector(0).Reply(&outcome)
+	return tiers.NewCollector(0).Reply(tiers.Killed(api.StatusCancelled))
 }

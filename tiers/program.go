@@ -82,3 +82,10 @@ func (o *Outcome) Exit(code int) {
 func (o *Outcome) Kill(why api.Status) {
 	o.Status, o.ExitCode, o.Exception = why, KilledExitCode, nil
 }
+
+// Killed is the outcome of a program that was stopped with nothing to show for it.
+func Killed(why api.Status) *Outcome {
+	outcome := &Outcome{}
+	outcome.Kill(why)
+	return outcome
+}

@@ -70,9 +70,7 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 		prepared := *program
 		var err error
 		if prepared.Code, err = javascript.Prepare(ctx, program.Language, program.Code); ctx.Err() != nil {
-			outcome := &tiers.Outcome{}
-			outcome.Kill(api.StatusCancelled)
-			return outcome, nil
+			return tiers.Killed(api.StatusCancelled), nil
 		} else if err != nil {
 			return nil, err
 		}

@@ -23,9 +23,7 @@ const grace = 20 * time.Second
 func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
 	request, code, err := c.describe(ctx, program)
 	if ctx.Err() != nil {
-		outcome := &tiers.Outcome{}
-		outcome.Kill(api.StatusCancelled)
-		return outcome, nil
+		return tiers.Killed(api.StatusCancelled), nil
 	} else if err != nil {
 		return nil, err
 	}

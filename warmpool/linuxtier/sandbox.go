@@ -45,9 +45,9 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 	switch err := s.begin(ctx); {
 	case err == nil:
 	case ctx.Err() != nil:
-		return killed(api.StatusCancelled), nil
+		return tiers.Killed(api.StatusCancelled), nil
 	case errors.Is(err, ErrTooSmall):
-		return killed(api.StatusMemoryLimit), nil
+		return tiers.Killed(api.StatusMemoryLimit), nil
 	default:
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 	}
 	switch {
 	case err != nil && after.OOMKilled:
-		outcome = killed(api.StatusMemoryLimit)
+		outcome = tiers.Killed(api.StatusMemoryLimit)
 	case err != nil:
 		return nil, s.lost(err)
 	case outcome.Status == api.StatusError && after.OOMKilled && !before.OOMKilled:
@@ -118,10 +118,4 @@ func (s *sandbox) lost(why error) error {
 func (g *guest) limit(limits api.Limits) error {
 	g.client.SetLimits(limits)
 	return g.machine.Limit(limits)
-}
-
-func killed(why api.Status) *tiers.Outcome {
-	var outcome tiers.Outcome
-	outcome.Kill(why)
-	return &outcome
 }
