@@ -9,6 +9,8 @@ type AuditKind string
 const (
 	AuditRun   AuditKind = "run"
 	AuditAdmin AuditKind = "admin"
+	// AuditSession is something done to a session, other than a run.
+	AuditSession AuditKind = "session"
 )
 
 // AuditRecord describes one run, refused or not, or one admin action. It holds
@@ -22,9 +24,10 @@ type AuditRecord struct {
 	// Node took the request. Route.Node ran it.
 	Node string `json:"node"`
 	// Tenant and Key, a key's id, made a run, or are what an admin action concerns.
-	Tenant string `json:"tenant,omitempty"`
-	Key    string `json:"key,omitempty"`
-	User   string `json:"user,omitempty"`
+	Tenant  string `json:"tenant,omitempty"`
+	Key     string `json:"key,omitempty"`
+	User    string `json:"user,omitempty"`
+	Session string `json:"session,omitempty"`
 	// Outcome is a Status, or the Code of a refusal. An admin action that worked has "ok".
 	Outcome string `json:"outcome"`
 	// Detail says what an admin action set, or why a run was refused, where that can't quote the request.
@@ -49,6 +52,9 @@ type AuditRecord struct {
 	Route Route `json:"route,omitzero"`
 	// Usage has the CPU that was charged, that of an attempt which climbed included.
 	Usage Usage `json:"usage,omitzero"`
+	// Secrets names those that were brokered, and Denied lists the connections that the proxy refused.
+	Secrets []string `json:"secrets,omitempty"`
+	Denied  []Denial `json:"denied,omitempty"`
 	// TotalMS is the whole time from admission to the answer.
 	TotalMS float64 `json:"total_ms,omitempty"`
 }

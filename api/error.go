@@ -25,6 +25,12 @@ const (
 	CodeOverloaded      Code = "overloaded"
 	// CodeStoreUnavailable means that Redis is down.
 	CodeStoreUnavailable Code = "store_unavailable"
+	// CodeSessionUnavailable means that the node which holds a session is gone.
+	CodeSessionUnavailable Code = "session_unavailable"
+	// CodeWorkspaceFull means that a file doesn't fit in a session's workspace.
+	CodeWorkspaceFull Code = "workspace_full"
+	// CodeInstallFailed means that the packages couldn't be installed. The message has the installer's reason.
+	CodeInstallFailed Code = "install_failed"
 )
 
 // Error is a refusal. Its message is meant for the caller, and names the cause and the cure.

@@ -12,9 +12,13 @@ type RunRequest struct {
 	Limits   Limits            `json:"limits,omitzero"`
 	Network  *Network          `json:"network,omitempty"`
 	Secrets  []string          `json:"secrets,omitzero"`
-	Packages []string          `json:"packages,omitzero"`
-	Image    string            `json:"image,omitempty"`
-	Session  string            `json:"session,omitempty"`
+	// SealedSecrets holds tokens by the name of the variable that each is to fill.
+	SealedSecrets map[string]string `json:"sealed_secrets,omitempty"`
+	Packages      []string          `json:"packages,omitzero"`
+	Image         string            `json:"image,omitempty"`
+	Session       string            `json:"session,omitempty"`
+	// Context names one of the session's interpreters. By default each language has one.
+	Context string `json:"context,omitempty"`
 	// User is the caller's own name for its end user.
 	User string `json:"user,omitempty"`
 }
@@ -42,6 +46,13 @@ type RunReply struct {
 	Tier         Tier          `json:"tier"`
 	Route        Route         `json:"route"`
 	Usage        Usage         `json:"usage"`
+	// Denied lists the connections that the proxy refused.
+	Denied []Denial `json:"denied,omitempty"`
+	// Session is the id of the session that ran it.
+	Session string `json:"session,omitempty"`
+	// StateLost is true if the session lost variables during this run, or since the last. StateNote says what and why.
+	StateLost bool   `json:"state_lost,omitempty"`
+	StateNote string `json:"state_note,omitempty"`
 }
 
 // Explanation answers POST /explain. Tier is empty when no allowed rung is available.

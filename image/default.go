@@ -17,7 +17,7 @@ import (
 const (
 	release = "trixie"
 	// revision goes up when the same recipe must give a different image.
-	revision = "1"
+	revision = "2"
 )
 
 var (

@@ -12,7 +12,9 @@ const (
 	Workspace = "/workspace"
 	// WorkspaceAlias is the same place as Workspace.
 	WorkspaceAlias = "/mnt/data"
-	Home           = "/home/sandbox"
+	// UserAlias is that place too, on the Linux rungs. Code written for E2B expects it.
+	UserAlias = "/home/user"
+	Home      = "/home/sandbox"
 )
 
 // BaseEnv is the environment of every program, before the request's own.
@@ -66,6 +68,10 @@ type Outcome struct {
 	// Truncated is true if the rung itself dropped a result for its size.
 	Truncated bool
 	Harvest
+	// StateLost is true if a cell's interpreter had to be replaced, during the cell or before it.
+	StateLost bool
+	// Changed is true if anything in a Box's workspace was made, changed or removed since the last cell.
+	Changed    bool
 	CPU        time.Duration
 	PeakMemory int64
 }

@@ -42,7 +42,9 @@ func (t *Tree) Furnish() error {
 		put(name, t.mkdirAll)
 	}
 	put("/tmp", func(at string) error { return errors.Join(t.mkdirAll(at), t.root.Chmod(at, 0o777|fs.ModeSticky)) })
-	put(tiers.WorkspaceAlias, func(at string) error { return t.root.Symlink(tiers.Workspace, at) })
+	for _, name := range []string{tiers.WorkspaceAlias, tiers.UserAlias} {
+		put(name, func(at string) error { return t.root.Symlink(tiers.Workspace, at) })
+	}
 	file("/.rung/agent", "")
 	file("/etc/hosts", hosts)
 	file("/etc/passwd", t.accounts("/etc/passwd", "root:x:0:0:root:/root:/bin/sh")+"sandbox:x:1000:1000::"+tiers.Home+":"+t.shell()+"\n")

@@ -10,7 +10,7 @@ import (
 func TestFurnish(t *testing.T) {
 	bare := files{
 		".rung": "/", ".rung/agent": "", "dev": "/", "proc": "/", "run": "/", "sys": "/", "tmp": "/", "workspace": "/",
-		"home": "/", "home/sandbox": "/", "mnt": "/", "mnt/data": "-> /workspace", "etc": "/",
+		"home": "/", "home/sandbox": "/", "home/user": "-> /workspace", "mnt": "/", "mnt/data": "-> /workspace", "etc": "/",
 		"etc/hosts":  "127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost ip6-loopback\n",
 		"etc/passwd": "root:x:0:0:root:/root:/bin/sh\nsandbox:x:1000:1000::/home/sandbox:/bin/sh\n",
 		"etc/group":  "root:x:0:\nsandbox:x:1000:\n",
