@@ -41,11 +41,7 @@ func (c *Client) PatchTenant(ctx context.Context, name string, request api.Tenan
 
 // DeleteTenant removes a tenant and its keys.
 func (c *Client) DeleteTenant(ctx context.Context, name string) error {
-	path, err := member("/admin/tenants/", name)
-	if err != nil {
-		return err
-	}
-	return c.do(ctx, http.MethodDelete, path, nil, nil)
+	return c.remove(ctx, "/admin/tenants/", name)
 }
 
 // CreateKey makes a key. No later reply holds its secret.
@@ -70,11 +66,7 @@ func (c *Client) Keys(ctx context.Context, tenant string) ([]api.Key, error) {
 
 // RevokeKey ends a key, given its id.
 func (c *Client) RevokeKey(ctx context.Context, id string) error {
-	path, err := member("/admin/keys/", id)
-	if err != nil {
-		return err
-	}
-	return c.do(ctx, http.MethodDelete, path, nil, nil)
+	return c.remove(ctx, "/admin/keys/", id)
 }
 
 // RotateKey replaces a key, given its id, with one that has the same rights. No later reply holds its secret.
@@ -106,11 +98,19 @@ func (c *Client) Import(ctx context.Context, export api.Export) (*api.ImportResu
 	return call[api.ImportResult](ctx, c, http.MethodPost, "/admin/import", export)
 }
 
+func (c *Client) remove(ctx context.Context, collection, name string, options ...RunOption) error {
+	path, err := member(collection, name)
+	if err != nil {
+		return err
+	}
+	return c.do(ctx, http.MethodDelete, path, nil, nil, options...)
+}
+
 // member is the path of one object. It refuses the names that a proxy or a
 // router would resolve to another path, however they were escaped.
 func member(collection, name string) (string, error) {
 	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
-		return "", api.Errorf(api.CodeInvalidRequest, "%q can't be the name of a tenant or the id of a key", name)
+		return "", api.Errorf(api.CodeInvalidRequest, "%q can't be a name or an id", name)
 	}
 	return collection + url.PathEscape(name), nil
 }

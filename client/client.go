@@ -43,8 +43,8 @@ func WithTransport(rt http.RoundTripper) Option {
 	return func(c *Client) { c.http.Transport = rt }
 }
 
-// New makes a client for the server at baseURL, which may end in a path. Runs
-// take an API key, and the other calls the admin key.
+// New makes a client for the server at baseURL, which may end in a path. Runs,
+// sessions and Seal take an API key, and the other calls the admin key.
 func New(baseURL, key string, options ...Option) (*Client, error) {
 	u, err := url.Parse(baseURL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(baseURL, "?#") {
@@ -82,33 +82,53 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any, 
 }
 
 func (c *Client) do(ctx context.Context, method, path string, body, reply any, options ...RunOption) error {
+	request, err := c.jsonRequest(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	response, err := c.send(request, options)
+	if err != nil {
+		return err
+	}
+	return readReply(response, reply)
+}
+
+func (c *Client) jsonRequest(ctx context.Context, method, path string, body any) (*http.Request, error) {
 	var payload bytes.Buffer
 	if body != nil {
 		encoder := json.NewEncoder(&payload)
 		encoder.SetEscapeHTML(false)
 		if err := encoder.Encode(body); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, &payload)
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.key)
-	if body != nil {
+	if err == nil && body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	return request, err
+}
+
+// send returns a response only for a success. Its body is the caller's to close.
+func (c *Client) send(request *http.Request, options []RunOption) (*http.Response, error) {
+	request.Header.Set("Authorization", "Bearer "+c.key)
 	for _, option := range options {
 		option(request.Header)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 != 2 {
-		return refusal(response)
+		defer func() { _ = response.Body.Close() }()
+		return nil, refusal(response)
 	}
+	return response, nil
+}
+
+// readReply decodes the body into reply, unless that is nil, and closes it.
+func readReply(response *http.Response, reply any) error {
+	defer func() { _ = response.Body.Close() }()
 	data, err := io.ReadAll(response.Body)
 	if raw, ok := reply.(*[]byte); ok {
 		*raw = data
@@ -116,7 +136,7 @@ func (c *Client) do(ctx context.Context, method, path string, body, reply any, o
 		err = json.Unmarshal(data, reply)
 	}
 	if err != nil {
-		return fmt.Errorf("reading the reply of %s: %w", request.URL, err)
+		return fmt.Errorf("reading the reply of %s: %w", response.Request.URL, err)
 	}
 	return nil
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/rung/rung/api"
 )
 
-// RunOption changes one call of Run or Explain.
+// RunOption changes one call that takes an API key.
 type RunOption func(http.Header)
 
-// Pin holds a run to one rung, with no climbing. The empty tier pins nothing.
+// Pin holds a run or a new session to one rung, with no climbing. The empty tier pins nothing.
 func Pin(tier api.Tier) RunOption {
 	return func(h http.Header) {
 		if tier != "" {
