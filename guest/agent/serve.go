@@ -31,6 +31,8 @@ type agent struct {
 	// cloned is true from a checkpoint until fresh entropy has come.
 	cloned  bool
 	current *execution
+	// tunnel is nil until this connection's first stream.
+	tunnel *protocol.Tunnel
 }
 
 // Serve mounts the sandbox's writable places, then answers the host until
@@ -84,12 +86,19 @@ func (a *agent) converse(conn io.ReadWriter) {
 	in, out := protocol.NewReader(conn), protocol.NewWriter(conn)
 	var request protocol.Joiner
 	var joining uint64
+	defer a.closeTunnel()
 	for {
 		frame, err := in.Next()
 		if err != nil {
 			return
 		}
-		if frame.Kind > protocol.KindExec {
+		if id, ok := protocol.TunnelOf(frame); ok {
+			if a.takeStreamFrame(out, id, frame) != nil {
+				return
+			}
+			continue
+		}
+		if frame.Kind >= protocol.KindCode {
 			if a.current != nil && a.current.call == frame.Call {
 				a.current.take(frame)
 			}
@@ -114,10 +123,12 @@ func (a *agent) handle(out *protocol.Writer, frame protocol.Frame, message []byt
 	}
 	switch frame.Kind {
 	case protocol.KindHello:
+		a.closeTunnel()
 		err = decoded(message, a.hello)
 	case protocol.KindWarm:
 		err = decoded(message, a.warm)
 	case protocol.KindCheckpoint:
+		a.quietTunnel()
 		a.prepareCheckpoint()
 	case protocol.KindRestored:
 		err = decoded(message, a.restored)
@@ -144,13 +155,17 @@ func decoded[T any](message []byte, use func(T) error) error {
 	return use(value)
 }
 
-func fail(out *protocol.Writer, call uint64, err error) {
+func failureOf(err error) protocol.Failure {
 	failure := protocol.Failure{Message: err.Error()}
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		failure = protocol.Failure{Code: refusal.Code, Message: refusal.Message}
 	}
 	failure.Message = failure.Message[:min(len(failure.Message), 4000)]
-	out.JSON(call, protocol.KindFailed, failure)
+	return failure
+}
+
+func fail(out *protocol.Writer, call uint64, err error) {
+	out.JSON(call, protocol.KindFailed, failureOf(err))
 	_ = out.Flush() // The next read notices a broken channel.
 }
 

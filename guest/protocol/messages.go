@@ -7,7 +7,7 @@ import (
 
 const (
 	// Version changes whenever a host and an agent of different builds could misunderstand each other.
-	Version = 1
+	Version = 2
 	// MaxMessage bounds a message that is read whole. Output and files' contents never are.
 	MaxMessage = tiers.MaxResultBytes + 1<<20
 	// ChannelFD is the descriptor on which "rung-guest serve" finds its channel.

@@ -59,6 +59,15 @@ func (w *Writer) Flush() error {
 	return w.err
 }
 
+// encoded writes frames that appendFrame has made.
+func (w *Writer) encoded(frames []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil {
+		_, w.err = w.out.Write(frames)
+	}
+}
+
 func (w *Writer) flushLocked() {
 	if w.err == nil && len(w.pending) > 0 {
 		_, w.err = w.out.Write(w.pending)

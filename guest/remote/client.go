@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"sync"
 
 	"github.com/rung/rung/api"
@@ -34,7 +35,8 @@ type Image struct {
 	Languages map[string]Language
 }
 
-// Client talks to one agent. Ping and Close may be called at any time, and the other methods one at a time.
+// Client talks to one agent. Warm, PrepareCheckpoint, Restored, SetLimits and Exec
+// may be called one at a time, and the other methods at any time.
 type Client struct {
 	conn   io.ReadWriteCloser
 	out    *protocol.Writer
@@ -47,6 +49,9 @@ type Client struct {
 	mu       sync.Mutex
 	lastCall uint64
 	calls    map[uint64]*call
+	// tunnel is nil until the first stream, and proxy until Wire.
+	tunnel *protocol.Tunnel
+	proxy  func(net.Conn)
 }
 
 // Connect greets the agent, waiting until ctx ends for one that is still
@@ -77,12 +82,20 @@ func (c *Client) Lost() <-chan struct{} { return c.alive.Done() }
 
 // lose ends the connection, and returns the first reason that was given for that.
 func (c *Client) lose(why error) error {
+	if errors.Is(why, io.EOF) {
+		why = errors.New("its channel ended") // No reader of a stream may take this for a clean end.
+	}
 	c.end(fmt.Errorf("%w: %w", ErrLost, why))
 	c.conn.Close()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tunnel != nil {
+		c.tunnel.Close(context.Cause(c.alive))
+	}
 	return context.Cause(c.alive)
 }
 
-// route hands each frame to its call.
+// route hands each frame to its call or stream.
 func (c *Client) route() {
 	in := protocol.NewReader(c.conn)
 	for stray := 0; stray <= maxStrayBytes; {
@@ -92,8 +105,15 @@ func (c *Client) route() {
 			return
 		}
 		c.mu.Lock()
-		to := c.calls[frame.Call]
+		to, tunnel := c.calls[frame.Call], c.tunnel
 		c.mu.Unlock()
+		if tunnel.Owns(frame) {
+			if err := tunnel.Take(frame); err != nil {
+				_ = c.lose(err)
+				return
+			}
+			continue
+		}
 		if to == nil {
 			stray += frameCost + len(frame.Payload)
 			continue
