@@ -5,9 +5,10 @@ const ExportFormat = 1
 
 // Export is what moves between stores: GET /admin/export gives it, and POST /admin/import takes it.
 type Export struct {
-	Format  int           `json:"format"`
-	Tenants []Tenant      `json:"tenants"`
-	Keys    []ExportedKey `json:"keys"`
+	Format  int              `json:"format"`
+	Tenants []Tenant         `json:"tenants"`
+	Keys    []ExportedKey    `json:"keys"`
+	Secrets []ExportedSecret `json:"secrets,omitempty"`
 	// Settings is absent if they were never set.
 	Settings *Settings `json:"settings,omitempty"`
 }
@@ -19,9 +20,17 @@ type ExportedKey struct {
 	SHA256 string `json:"sha256"`
 }
 
+// ExportedSecret is a stored secret, which only the same RUNG_SECRETS_KEY opens.
+type ExportedSecret struct {
+	Secret
+	Tenant string `json:"tenant"`
+	Sealed []byte `json:"sealed"`
+}
+
 // ImportResult counts what an import changed. What the store held already isn't counted.
 type ImportResult struct {
 	Tenants  int  `json:"tenants"`
 	Keys     int  `json:"keys"`
+	Secrets  int  `json:"secrets"`
 	Settings bool `json:"settings"`
 }

@@ -65,7 +65,7 @@ func prepare(tx *bbolt.Tx) error {
 		switch found := string(meta.Get([]byte(formatKey))); found {
 		case strconv.Itoa(Format):
 			return nil
-		case "1": // It lacks only buckets.
+		case "1", "2": // They lack only buckets.
 		default:
 			return fmt.Errorf("it has format %q, and this version of Rung reads only up to format %d; upgrade Rung, or choose another RUNG_DATA_DIR", found, Format)
 		}

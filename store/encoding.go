@@ -11,11 +11,12 @@ import (
 const (
 	kindTenants    = "tenants"
 	kindKeys       = "keys"
+	kindSecrets    = "secrets"
 	kindSettings   = "settings"
 	kindTombstones = "tombstones"
 )
 
-var kinds = []string{kindTenants, kindKeys, kindSettings, kindTombstones}
+var kinds = []string{kindTenants, kindKeys, kindSecrets, kindSettings, kindTombstones}
 
 // Edit is one step of a Change, as a back end writes it.
 type Edit struct {
@@ -24,7 +25,7 @@ type Edit struct {
 	Data []byte
 }
 
-// WithoutSecrets returns c as it may be stored.
+// WithoutSecrets returns c as it may be stored: with no API key in the clear.
 func (c Change) WithoutSecrets() Change {
 	c.Put.Keys = slices.Clone(c.Put.Keys)
 	for i := range c.Put.Keys {
@@ -45,11 +46,17 @@ func (c Change) Edits() (edits []Edit, err error) {
 	for _, id := range c.DeleteKeys {
 		edits = append(edits, Edit{Kind: kindKeys, Name: id})
 	}
+	for _, id := range c.DeleteSecrets {
+		edits = append(edits, Edit{Kind: kindSecrets, Name: id})
+	}
 	for _, tenant := range c.Put.Tenants {
 		put(kindTenants, tenant.Name, tenant)
 	}
 	for _, key := range c.WithoutSecrets().Put.Keys {
 		put(kindKeys, key.ID, key)
+	}
+	for _, secret := range c.Put.Secrets {
+		put(kindSecrets, secret.ID(), secret)
 	}
 	if c.Put.Settings != nil {
 		put(kindSettings, "all", c.Put.Settings)
@@ -67,6 +74,8 @@ func (r *Records) Add(kind, name string, data []byte) (err error) {
 		err = decodeOnto(&r.Tenants, data)
 	case kindKeys:
 		err = decodeOnto(&r.Keys, data)
+	case kindSecrets:
+		err = decodeOnto(&r.Secrets, data)
 	case kindSettings:
 		err = json.Unmarshal(data, &r.Settings)
 	case kindTombstones:

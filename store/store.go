@@ -1,4 +1,4 @@
-// Package store keeps tenants, keys and settings. Package storetest holds the
+// Package store keeps tenants, keys, secrets and settings. Package storetest holds the
 // suite that every back end must pass.
 //
 // Servers answer from a copy in memory, so a back end needs no queries. It
@@ -16,7 +16,7 @@ import (
 
 // Format is the version of the stored data. Raise it whenever an older server
 // would misread a record, or drop a field that restricts what a key may do.
-const Format = 2
+const Format = 3
 
 var (
 	// ErrConflict means that another writer committed first. Load, and decide again.
@@ -62,6 +62,7 @@ type State struct {
 type Records struct {
 	Tenants    []Tenant    `json:"tenants,omitempty"`
 	Keys       []Key       `json:"keys,omitempty"`
+	Secrets    []Secret    `json:"secrets,omitempty"`
 	Settings   *Settings   `json:"settings,omitempty"`
 	Tombstones []Tombstone `json:"tombstones,omitempty"`
 }
@@ -80,6 +81,20 @@ type Key struct {
 	Hash []byte `json:"hash"`
 }
 
+// Secret is a stored secret. Of two copies, the one updated later counts.
+type Secret struct {
+	api.Secret
+	Tenant string `json:"tenant"`
+	// Sealed is the value, encrypted with a key that no store holds.
+	Sealed []byte `json:"sealed"`
+}
+
+// ID names a secret among all tenants'.
+func (s Secret) ID() string { return SecretID(s.Tenant, s.Name) }
+
+// SecretID is the ID of a tenant's secret.
+func SecretID(tenant, name string) string { return tenant + "/" + name }
+
 // Settings are the stored settings.
 type Settings struct {
 	api.Settings
@@ -95,15 +110,17 @@ type Tombstone struct {
 
 // Change is one commit. Deletions come first, and deleting what is absent is no error.
 type Change struct {
-	// DeleteTenants holds names, and DeleteKeys ids.
+	// DeleteTenants holds names, and the others ids.
 	DeleteTenants []string `json:"delete_tenants,omitempty"`
 	DeleteKeys    []string `json:"delete_keys,omitempty"`
+	DeleteSecrets []string `json:"delete_secrets,omitempty"`
 	Put           Records  `json:"put"`
 }
 
 // Empty reports whether c changes nothing.
 func (c Change) Empty() bool {
-	return len(c.DeleteTenants)+len(c.DeleteKeys)+len(c.Put.Tenants)+len(c.Put.Keys)+len(c.Put.Tombstones) == 0 && c.Put.Settings == nil
+	deletions := len(c.DeleteTenants) + len(c.DeleteKeys) + len(c.DeleteSecrets)
+	return deletions+len(c.Put.Tenants)+len(c.Put.Keys)+len(c.Put.Secrets)+len(c.Put.Tombstones) == 0 && c.Put.Settings == nil
 }
 
 // Commit is a change, and the revision that it made.

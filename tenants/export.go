@@ -20,7 +20,7 @@ import (
 
 var keyIDPattern = regexp.MustCompile(`^key_[0-9A-Za-z]{1,60}$`)
 
-// Export returns the tenants, key hashes and settings of one revision. While a
+// Export returns the tenants, key hashes, sealed secrets and settings of one revision. While a
 // shared store is down, that is the last which this node saw.
 func (r *Registry) Export(ctx context.Context) (api.Export, error) {
 	r.freshen(ctx)
@@ -31,6 +31,9 @@ func (r *Registry) Export(ctx context.Context) (api.Export, error) {
 	for _, id := range slices.Sorted(maps.Keys(r.keys)) {
 		keys = append(keys, r.keys[id].described())
 		export.Keys = append(export.Keys, api.ExportedKey{SHA256: hex.EncodeToString(r.keys[id].Hash)})
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.secrets)) {
+		export.Secrets = append(export.Secrets, api.ExportedSecret(r.secrets[id]))
 	}
 	if !r.settings.Changed.IsZero() {
 		export.Settings = new(r.settings.Settings)
@@ -45,7 +48,7 @@ func (r *Registry) Export(ctx context.Context) (api.Export, error) {
 
 // Import adds all of an export to the store, or nothing. It passes over what the
 // store holds already, and refuses whatever would overwrite an admin's work or
-// bring back a revoked key.
+// bring back a revoked key or a deleted secret.
 func (r *Registry) Import(ctx context.Context, export api.Export) (api.ImportResult, error) {
 	records, err := checkExport(export)
 	if err != nil {
@@ -53,17 +56,18 @@ func (r *Registry) Import(ctx context.Context, export api.Export) (api.ImportRes
 	}
 	var put store.Records
 	err = r.write(ctx, func() (store.Change, error) {
-		var tenantsErr, keysErr error
+		var tenantsErr, keysErr, secretsErr error
 		put = store.Records{}
 		put.Tenants, tenantsErr = r.newTenantsLocked(records.Tenants)
 		put.Keys, keysErr = r.newKeysLocked(records.Keys)
+		put.Secrets, secretsErr = r.newSecretsLocked(records.Secrets)
 		switch s := export.Settings; {
 		case s != nil && r.settings.Changed.IsZero():
 			put.Settings = &store.Settings{Settings: *s, Changed: now()}
 		case s != nil && *s != r.settings.Settings:
 			return store.Change{}, invalid("settings", "differ from those set here, so nothing was imported; make them agree, or take them out of the file")
 		}
-		return store.Change{Put: put}, cmp.Or(tenantsErr, keysErr)
+		return store.Change{Put: put}, cmp.Or(tenantsErr, keysErr, secretsErr)
 	})
 	if err != nil {
 		return api.ImportResult{}, err
@@ -76,7 +80,7 @@ func (r *Registry) Import(ctx context.Context, export api.Export) (api.ImportRes
 	}
 	r.mu.RUnlock()
 	r.saveUse(ctx)
-	return api.ImportResult{Tenants: len(put.Tenants), Keys: len(put.Keys), Settings: put.Settings != nil}, nil
+	return api.ImportResult{Tenants: len(put.Tenants), Keys: len(put.Keys), Secrets: len(put.Secrets), Settings: put.Settings != nil}, nil
 }
 
 func (r *Registry) newTenantsLocked(tenants []store.Tenant) (added []store.Tenant, _ error) {
@@ -147,6 +151,22 @@ func checkExport(export api.Export) (records store.Records, _ error) {
 		}
 		seen[k.ID], seen[keyTombstone(key.Hash)] = true, true
 		records.Keys = append(records.Keys, key)
+	}
+	for i, s := range export.Secrets {
+		secret := store.Secret(s)
+		err := cmp.Or(CheckSecret(s.Name, s.Hosts), checkSealed(s.Sealed), checkPast("updated_at", s.UpdatedAt))
+		switch {
+		case err != nil:
+		case !seen[tenantTombstone(s.Tenant)]:
+			err = invalid("tenant", "%.80q isn't in the file; add it, or take the secret out", s.Tenant)
+		case seen[secretTombstone(secret.ID())]:
+			err = invalid("name", "%s is in the file twice", s.Name)
+		}
+		if err != nil {
+			return records, within("secrets", i, err)
+		}
+		seen[secretTombstone(secret.ID())], secret.UpdatedAt = true, cmp.Or(s.UpdatedAt.UTC(), now())
+		records.Secrets = append(records.Secrets, secret)
 	}
 	return records, nil
 }

@@ -37,7 +37,7 @@ func (r *Registry) reload(ctx context.Context) error {
 			live.saved.Store(0)
 		}
 		r.log.Warn("the store had lost data, and this node restored it; check Redis's persistence",
-			"tenants", len(repair.Put.Tenants), "keys", len(repair.Put.Keys), "deletions", len(repair.Put.Tombstones))
+			"tenants", len(repair.Put.Tenants), "keys", len(repair.Put.Keys), "secrets", len(repair.Put.Secrets), "deletions", len(repair.Put.Tombstones))
 		return nil
 	}
 }
@@ -46,17 +46,21 @@ func (r *Registry) reload(ctx context.Context) error {
 type replica struct {
 	tenants    map[string]store.Tenant
 	keys       map[string]store.Key
+	secrets    map[string]store.Secret
 	settings   store.Settings
 	tombstones map[string]time.Time
 }
 
 func indexed(records store.Records) replica {
-	c := replica{tenants: map[string]store.Tenant{}, keys: map[string]store.Key{}, tombstones: map[string]time.Time{}}
+	c := replica{tenants: map[string]store.Tenant{}, keys: map[string]store.Key{}, secrets: map[string]store.Secret{}, tombstones: map[string]time.Time{}}
 	for _, tenant := range records.Tenants {
 		c.tenants[tenant.Name] = tenant
 	}
 	for _, key := range records.Keys {
 		c.keys[key.ID] = key
+	}
+	for _, secret := range records.Secrets {
+		c.secrets[secret.ID()] = secret
 	}
 	if records.Settings != nil {
 		c.settings = *records.Settings
@@ -69,7 +73,7 @@ func indexed(records store.Records) replica {
 
 // held is what memory holds, until the next apply.
 func (r *Registry) held() replica {
-	c := replica{tenants: r.tenants, keys: make(map[string]store.Key, len(r.keys)), settings: r.settings, tombstones: r.tombstones}
+	c := replica{tenants: r.tenants, keys: make(map[string]store.Key, len(r.keys)), secrets: r.secrets, settings: r.settings, tombstones: r.tombstones}
 	for id, live := range r.keys {
 		c.keys[id] = live.Key
 	}
@@ -79,6 +83,7 @@ func (r *Registry) held() replica {
 // A key's tombstone goes by its hash, so that its secret is known for revoked under any id.
 func keyTombstone(hash []byte) string    { return "key:" + hex.EncodeToString(hash) }
 func tenantTombstone(name string) string { return "tenant:" + name }
+func secretTombstone(id string) string   { return "secret:" + id }
 
 // merge joins copies whose histories may have parted. What any holds is kept,
 // unless any deleted it. Their order doesn't matter, so all nodes come to agree.
@@ -114,6 +119,13 @@ func merge(copies ...replica) replica {
 			_, revoked := m.tombstones[keyTombstone(key.Hash)]
 			if other, ok := m.keys[id]; !revoked && (!ok || newerKey(key, other)) {
 				m.keys[id] = key
+			}
+		}
+		for id, secret := range c.secrets {
+			owner, owned := c.tenants[secret.Tenant]
+			gone := !owned || m.deleted(owner) || !secret.UpdatedAt.After(m.tombstones[secretTombstone(id)])
+			if !gone && secret.UpdatedAt.After(m.secrets[id].UpdatedAt) {
+				m.secrets[id] = secret
 			}
 		}
 	}
@@ -162,6 +174,16 @@ func (c replica) changeFrom(old replica) (change store.Change) {
 	for id, key := range c.keys {
 		if was, ok := old.keys[id]; !ok || newerKey(key, was) {
 			change.Put.Keys = append(change.Put.Keys, key)
+		}
+	}
+	for id := range old.secrets {
+		if _, kept := c.secrets[id]; !kept {
+			change.DeleteSecrets = append(change.DeleteSecrets, id)
+		}
+	}
+	for id, secret := range c.secrets {
+		if !secret.UpdatedAt.Equal(old.secrets[id].UpdatedAt) {
+			change.Put.Secrets = append(change.Put.Secrets, secret)
 		}
 	}
 	if !c.settings.Changed.Equal(old.settings.Changed) {

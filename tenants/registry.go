@@ -1,4 +1,4 @@
-// Package tenants keeps tenants and their keys, and says who is calling.
+// Package tenants keeps tenants with their keys and sealed secrets, and says who is calling.
 //
 // A refusal is an *api.Error. The slices in what a Registry returns are shared
 // with it, and must not be changed.
@@ -42,6 +42,7 @@ type Registry struct {
 	tenants    map[string]store.Tenant
 	keys       map[string]*liveKey
 	byHash     map[[sha256.Size]byte]*liveKey
+	secrets    map[string]store.Secret
 	settings   store.Settings
 	tombstones map[string]time.Time
 }
@@ -75,7 +76,7 @@ func WithLog(log *slog.Logger) Option { return func(r *Registry) { r.log = log }
 func New(s store.Store, options ...Option) (*Registry, error) {
 	r := &Registry{
 		store: s, grace: DefaultGrace, log: slog.New(slog.DiscardHandler), turn: make(chan struct{}, 1),
-		tenants: map[string]store.Tenant{}, tombstones: map[string]time.Time{},
+		tenants: map[string]store.Tenant{}, secrets: map[string]store.Secret{}, tombstones: map[string]time.Time{},
 		keys: map[string]*liveKey{}, byHash: map[[sha256.Size]byte]*liveKey{},
 	}
 	r.shared, _ = s.(store.Shared)
@@ -160,6 +161,12 @@ func (r *Registry) apply(revision uint64, change store.Change) {
 			delete(r.byHash, live.hash)
 			delete(r.keys, id)
 		}
+	}
+	for _, id := range change.DeleteSecrets {
+		delete(r.secrets, id)
+	}
+	for _, secret := range change.Put.Secrets {
+		r.secrets[secret.ID()] = secret
 	}
 	for _, tenant := range change.Put.Tenants {
 		r.tenants[tenant.Name] = tenant

@@ -56,7 +56,7 @@ func (r *Registry) PatchTenant(ctx context.Context, name string, req api.TenantR
 	return tenant, err
 }
 
-// DeleteTenant removes a tenant, and revokes its keys.
+// DeleteTenant removes a tenant and its secrets, and revokes its keys.
 func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
 	return r.write(ctx, func() (store.Change, error) {
 		change := store.Change{DeleteTenants: []string{name}}
@@ -64,6 +64,9 @@ func (r *Registry) DeleteTenant(ctx context.Context, name string) error {
 		keys, err := r.keysLocked(name)
 		for _, key := range keys {
 			addRevocation(&change, r.keys[key.ID].Key)
+		}
+		for _, secret := range r.secretsLocked(name) {
+			addSecretDeletion(&change, secret)
 		}
 		return change, err
 	})

@@ -56,6 +56,12 @@ func Parse(entry string) (Pattern, error) {
 	return p, nil
 }
 
+// Single returns the host and port of a pattern that matches no others. The
+// host is in its one spelling: lower case, with no final dot or brackets.
+func (p Pattern) Single() (host string, port uint16, ok bool) {
+	return p.host, p.port, !p.below && p.port != 0
+}
+
 // Contains reports whether p matches everything that q does.
 func (p Pattern) Contains(q Pattern) bool { return p.hasHosts(q) && p.hasPorts(q) }
 

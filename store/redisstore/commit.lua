@@ -1,11 +1,11 @@
 -- Makes one commit. Returns 1, or 0 if another writer came first.
 -- KEYS: the records, last use, the log entry that follows the base revision.
 -- ARGV: format, base, next revision, log entry, its life in seconds, channel,
--- then triples of a verb, a field and its value.
+-- the older format that may be raised, then triples of a verb, a field and its value.
 local format, base, revision, entry = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 
 local stored = redis.call('HMGET', KEYS[1], 'format', 'revision')
-if stored[1] and stored[1] ~= format then
+if stored[1] and stored[1] ~= format and stored[1] ~= ARGV[7] then
   return redis.error_reply('FORMAT ' .. stored[1])
 end
 if (stored[2] or '0') ~= base then
@@ -17,7 +17,7 @@ end
 -- A Redis that is out of memory refuses only a script's first write.
 redis.call('SET', KEYS[3], entry, 'EX', ARGV[5])
 redis.call('HSET', KEYS[1], 'format', format, 'revision', revision)
-for i = 7, #ARGV, 3 do
+for i = 8, #ARGV, 3 do
   if ARGV[i] == 'put' then
     redis.call('HSET', KEYS[1], ARGV[i + 1], ARGV[i + 2])
   elseif ARGV[i] == 'delete' then

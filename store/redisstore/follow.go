@@ -20,7 +20,7 @@ func (s *shared) Since(ctx context.Context, revision uint64) ([]store.Commit, er
 	if err != nil {
 		return nil, fmt.Errorf("read from Redis: %w", err)
 	}
-	if format, written := fields[0].(string); written && format != strconv.Itoa(store.Format) {
+	if format, written := fields[0].(string); written && !readable(format) {
 		return nil, formatError(format)
 	}
 	head, written := fields[1].(string)

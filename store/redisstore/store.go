@@ -31,6 +31,8 @@ const (
 	logPrefix = "rung:store:after:"
 	logLife   = 10 * time.Minute
 	channel   = "rung:store:changed"
+	// olderFormat lacks only secrets. The first commit raises it.
+	olderFormat = "2"
 )
 
 var (
@@ -64,7 +66,7 @@ func (s *shared) Load(ctx context.Context) (*store.State, error) {
 	if len(fields) == 0 {
 		return &state, nil
 	}
-	if fields["format"] != strconv.Itoa(store.Format) {
+	if !readable(fields["format"]) {
 		return nil, formatError(fields["format"])
 	}
 	if state.Revision, err = strconv.ParseUint(fields["revision"], 10, 64); err != nil {
@@ -90,7 +92,7 @@ func (s *shared) Commit(ctx context.Context, base uint64, change store.Change) (
 	if err := errors.Join(editsErr, entryErr, ctx.Err()); err != nil {
 		return 0, err
 	}
-	args := []any{store.Format, base, next, entry, int(logLife.Seconds()), channel}
+	args := []any{store.Format, base, next, entry, int(logLife.Seconds()), channel, olderFormat}
 	for _, edit := range edits {
 		verb := "put"
 		if edit.Data == nil {
@@ -150,8 +152,12 @@ func (s *shared) Close() error {
 
 func logKey(revision uint64) string { return logPrefix + strconv.FormatUint(revision, 10) }
 
+func readable(format string) bool {
+	return format == strconv.Itoa(store.Format) || format == olderFormat
+}
+
 func formatError(found string) error {
-	return fmt.Errorf("the data in Redis has format %.20q, and this version of Rung reads only format %d; upgrade Rung, or use another database", found, store.Format)
+	return fmt.Errorf("the data in Redis has format %.20q, and this version of Rung reads only formats %s to %d; upgrade Rung, or use another database", found, olderFormat, store.Format)
 }
 
 func damaged(cause error) error {
