@@ -12,6 +12,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/internal/throttle"
+	"github.com/rung/rung/session"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tenants/audit"
 	"github.com/rung/rung/tenants/quota"
@@ -40,6 +41,11 @@ type Options struct {
 	// is asked for every run and may be nil, says true.
 	Zone   api.Zone
 	Zoning func() bool
+	// Sessions, which New starts, stays the caller's to close. Without it or
+	// Tenants this node holds no sessions, and still reaches its peers'.
+	Sessions *session.Manager
+	// Tenants is where sessions and the proxy read the live policy.
+	Tenants *tenants.Registry
 	// Meter and Audit may be nil, and stay the caller's to close. Only the node
 	// that takes a request charges and records it, wherever it runs.
 	Meter *quota.Meter
@@ -88,6 +94,13 @@ type Request struct {
 	Body *api.RunRequest
 	// RateLimit, if set, is filled in by Run, whether or not that refuses.
 	RateLimit *api.RateLimit
+	// Dir is where a session's context starts, if this run is its first. It is a path as Files takes them.
+	Dir string
+	// Emit, if set, is sent the route, stdout, stderr and result events as they
+	// happen, from one goroutine at a time, and none after Run returns. It may
+	// block, which slows only this run. An error cancels the run. The last
+	// event, done or error, is the caller's to send.
+	Emit func(api.Event) error
 }
 
 // Run runs a request. A program that ran gives a reply, however it ended. An
