@@ -11,6 +11,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/bash"
 	"github.com/rung/rung/guest/protocol"
+	"github.com/rung/rung/tiers"
 )
 
 // execution is one program, from its first frame to its last.
@@ -165,7 +166,7 @@ func (e *execution) runCommands(commands protocol.Commands, env map[string]strin
 	}
 	step := func(argv []string, stdin []byte) {
 		var p *process
-		if p, err = e.spawn(argv, env, e.request.Limits.Processes, false); err == nil {
+		if p, err = e.spawn(argv, env, tiers.Workspace, e.request.Limits.Processes, false); err == nil {
 			e.supervise(p, stdin, func() {})
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/tiers"
 )
 
 // process is a confined program, with the agent's ends of its descriptors.
@@ -26,8 +25,8 @@ type process struct {
 	reports                 *bufio.Reader
 }
 
-// spawn starts argv confined. Only a runner gets the control socket.
-func (a *agent) spawn(argv []string, env map[string]string, processes int64, isRunner bool) (_ *process, err error) {
+// spawn starts argv confined in dir, as the leader of a session and a group. Only a runner gets the control socket.
+func (a *agent) spawn(argv []string, env map[string]string, dir string, processes int64, isRunner bool) (_ *process, err error) {
 	var ours [4]*os.File
 	var theirs []uintptr
 	defer func() {
@@ -45,7 +44,7 @@ func (a *agent) spawn(argv []string, env map[string]string, processes int64, isR
 		}
 		ours[i], theirs = os.NewFile(uintptr(mine), "pipe"), append(theirs, uintptr(other))
 	}
-	attr := &syscall.ProcAttr{Dir: tiers.Workspace, Env: []string{"GOMAXPROCS=1"}, Files: theirs, Sys: &syscall.SysProcAttr{Setsid: true}}
+	attr := &syscall.ProcAttr{Dir: dir, Env: []string{"GOMAXPROCS=1"}, Files: theirs, Sys: &syscall.SysProcAttr{Setsid: true}}
 	if !isRunner {
 		attr.Files = theirs[:3]
 	}

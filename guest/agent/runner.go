@@ -13,6 +13,7 @@ import (
 	"github.com/rung/rung/guest/node"
 	"github.com/rung/rung/guest/protocol"
 	"github.com/rung/rung/guest/python"
+	"github.com/rung/rung/tiers"
 )
 
 const runnersDir = "/run/rung"
@@ -78,7 +79,7 @@ func (a *agent) launch(runtime protocol.Runtime, extra map[string]string, proces
 		return nil, api.Errorf(api.CodeTierUnsuitable, "the image has no %s on its PATH: choose another image or language", argv[0])
 	}
 	argv[0] = path
-	p, err := a.spawn(argv, overlay(a.env, extra), processes, true)
+	p, err := a.spawn(argv, overlay(a.env, extra), tiers.Workspace, processes, true)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ type agent struct {
 	// cloned is true from a checkpoint until fresh entropy has come.
 	cloned  bool
 	current *execution
+	kept    kept
 	// tunnel is nil until this connection's first stream.
 	tunnel *protocol.Tunnel
 }

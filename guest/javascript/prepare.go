@@ -55,3 +55,8 @@ func Prepare(ctx context.Context, language string, code []byte) ([]byte, error) 
 	line, err := json.Marshal(head)
 	return append(append(line, '\n'), body...), err
 }
+
+// PrepareCell is Prepare for a session's cell.
+func PrepareCell(ctx context.Context, language string, code []byte) ([]byte, error) {
+	return Prepare(ctx, language, code)
+}

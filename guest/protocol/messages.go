@@ -96,6 +96,8 @@ type Hello struct {
 type Restored struct {
 	Entropy  []byte
 	UnixNano int64
+	// Fork is true if a kept sandbox's programs must get new randomness too.
+	Fork bool
 }
 
 // Exec describes a program.
@@ -133,6 +135,8 @@ type Exit struct {
 	Dropped    bool
 	CPUMicros  int64
 	PeakMemory int64
+	// StateLost and Changed are a cell's, as in tiers.Outcome.
+	StateLost, Changed bool
 }
 
 // Failure is a call that the agent couldn't carry out.

@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -12,16 +11,20 @@ import (
 	"github.com/rung/rung/tiers"
 )
 
-// grace is how long the agent has, past a timeout or a cancellation, to stop
-// the program and send its files. A starved or emulated guest needs much of it.
-const grace = 20 * time.Second
+const (
+	// grace is how long the agent has, past a timeout or a cancellation, to stop
+	// the program and send its files. A starved or emulated guest needs much of it.
+	grace = 20 * time.Second
+	// cellGrace adds the time that an interpreter has to heed an interrupt. More is at stake, too.
+	cellGrace = 90 * time.Second
+)
 
 // Exec runs a program, as tiers.Sandbox's Exec does. If the agent fails to end
 // a run that timed out or was stopped, the client closes itself and still
 // gives that outcome. If the sandbox dies mid-run, the sink has all that came
 // before, and the error wraps ErrLost.
 func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
-	request, code, err := c.describe(ctx, program)
+	request, code, err := c.describe(ctx, program, javascript.Prepare)
 	if ctx.Err() != nil {
 		return tiers.Killed(api.StatusCancelled), nil
 	} else if err != nil {
@@ -29,17 +32,33 @@ func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Si
 	}
 	k := c.open()
 	defer k.close()
-	w := watch(k, c.limits.Timeout()+uploadTime(program))
+	l := line{client: c, out: c.out, call: k.id, next: k.next, grace: grace}
+	return l.execute(ctx, &request, &request, code, program, sink)
+}
+
+// line carries one execution: a call on the channel, or a cell's own stream.
+type line struct {
+	client *Client
+	out    *protocol.Writer
+	call   uint64
+	next   func() (protocol.Frame, error)
+	grace  time.Duration
+}
+
+// execute sends opening, which is or holds request, and follows the program to its end.
+func (l line) execute(ctx context.Context, opening any, request *protocol.Exec, code []byte, program *tiers.Program, sink tiers.Sink) (*tiers.Outcome, error) {
+	request.UnixNano = time.Now().UnixNano()
+	w := watch(l, request.Limits.Timeout()+uploadTime(program))
 	defer w.finish()
 	defer context.AfterFunc(ctx, func() { w.stop(api.StatusCancelled) })()
 	// Sending runs beside receiving, as the agent may refuse a program before it has read all of it.
 	go func() {
 		defer close(w.sent)
-		k.send(request, code, program)
+		l.send(opening, code, program)
 	}()
 
-	events := receiver{sink: sink, stop: w.stop}
-	err = events.receive(k)
+	events := receiver{sink: sink, watchdog: w}
+	err := events.receive(l)
 	stopped := w.finish()
 	switch {
 	case events.sinkErr != nil && !errors.Is(events.sinkErr, tiers.ErrOutputLimit):
@@ -52,12 +71,14 @@ func (c *Client) Exec(ctx context.Context, program *tiers.Program, sink tiers.Si
 	return &events.outcome, nil
 }
 
-func (c *Client) describe(ctx context.Context, program *tiers.Program) (protocol.Exec, []byte, error) {
+type preparer func(ctx context.Context, language string, code []byte) ([]byte, error)
+
+func (c *Client) describe(ctx context.Context, program *tiers.Program, prepare preparer) (protocol.Exec, []byte, error) {
 	request := protocol.Exec{Language: program.Language, Args: program.Args, Env: program.Env, Limits: c.limits}
 	switch program.Language {
 	case api.Python, api.Bash:
 	case api.JavaScript, api.TypeScript:
-		code, err := javascript.Prepare(ctx, program.Language, program.Code)
+		code, err := prepare(ctx, program.Language, program.Code)
 		return request, code, err
 	default:
 		commands, ok := c.image.Languages[program.Language]
@@ -78,67 +99,17 @@ func uploadTime(program *tiers.Program) time.Duration {
 	return time.Duration(size>>20) * time.Second
 }
 
-func (k *call) send(request protocol.Exec, code []byte, program *tiers.Program) {
-	out := k.client.out
-	request.UnixNano = time.Now().UnixNano()
-	out.JSON(k.id, protocol.KindExec, request)
-	out.Bytes(k.id, protocol.KindCode, code)
-	out.Bytes(k.id, protocol.KindStdin, program.Stdin)
+func (l line) send(opening any, code []byte, program *tiers.Program) {
+	l.out.JSON(l.call, protocol.KindExec, opening)
+	l.out.Bytes(l.call, protocol.KindCode, code)
+	l.out.Bytes(l.call, protocol.KindStdin, program.Stdin)
 	for _, f := range program.Files {
-		out.JSON(k.id, protocol.KindFile, protocol.File{Path: f.Path, Size: int64(len(f.Data)), ReadOnly: f.ReadOnly})
-		out.Bytes(k.id, protocol.KindContent, f.Data)
+		l.out.JSON(l.call, protocol.KindFile, protocol.File{Path: f.Path, Size: int64(len(f.Data)), ReadOnly: f.ReadOnly})
+		l.out.Bytes(l.call, protocol.KindContent, f.Data)
 	}
-	out.Bytes(k.id, protocol.KindStart, nil)
-	if err := out.Flush(); err != nil {
-		_ = k.client.lose(err)
+	l.out.Bytes(l.call, protocol.KindStart, nil)
+	// A cell that is refused isn't read to its end.
+	if err := l.out.Flush(); err != nil && !errors.Is(err, protocol.ErrUnread) {
+		_ = l.client.lose(err)
 	}
-}
-
-// watchdog ends an execution on the host's own authority.
-type watchdog struct {
-	call *call
-	// sent is closed once the whole program is on its way.
-	sent chan struct{}
-
-	mu       sync.Mutex
-	backstop *time.Timer
-	stopped  api.Status
-	finished bool
-}
-
-func watch(k *call, timeout time.Duration) *watchdog {
-	w := &watchdog{call: k, sent: make(chan struct{})}
-	w.backstop = time.AfterFunc(timeout+grace, func() {
-		w.stop(api.StatusTimeout)
-		_ = k.client.lose(errors.New("its agent didn't end the run"))
-	})
-	return w
-}
-
-// stop asks the agent to kill the program. The first reason stands.
-func (w *watchdog) stop(why api.Status) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.stopped != "" || w.finished {
-		return
-	}
-	if w.stopped = why; why == api.StatusTimeout {
-		return
-	}
-	w.backstop.Reset(grace)
-	go func() {
-		<-w.sent
-		w.call.client.out.Bytes(w.call.id, protocol.KindCancel, nil)
-		_ = w.call.client.out.Flush() // The reader notices a broken channel too.
-	}()
-}
-
-// finish disarms the watchdog, and says why it stopped the program, if it did.
-func (w *watchdog) finish() api.Status {
-	<-w.sent
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.finished = true
-	w.backstop.Stop()
-	return w.stopped
 }

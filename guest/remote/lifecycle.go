@@ -45,10 +45,13 @@ func (c *Client) PrepareCheckpoint(ctx context.Context) error {
 
 // Restored gives a clone fresh entropy and the time, and has its runner reseeded.
 // After PrepareCheckpoint the agent runs nothing until this is done.
-func (c *Client) Restored(ctx context.Context) error {
+func (c *Client) Restored(ctx context.Context) error { return c.Resumed(ctx, true) }
+
+// Resumed is Restored for a kept sandbox. Its programs carry on their random sequences, unless it is a fork.
+func (c *Client) Resumed(ctx context.Context, fork bool) error {
 	entropy := make([]byte, 64)
 	rand.Read(entropy)
-	return c.ask(ctx, protocol.KindRestored, protocol.Restored{Entropy: entropy, UnixNano: time.Now().UnixNano()})
+	return c.ask(ctx, protocol.KindRestored, protocol.Restored{Entropy: entropy, UnixNano: time.Now().UnixNano(), Fork: fork})
 }
 
 // Ping checks that the agent answers.

@@ -18,10 +18,10 @@ const maxBundleStrings = 256
 
 // receiver turns one execution's frames into events and an outcome.
 type receiver struct {
-	sink    tiers.Sink
-	stop    func(api.Status)
-	sinkErr error
-	outcome tiers.Outcome
+	sink     tiers.Sink
+	watchdog *watchdog
+	sinkErr  error
+	outcome  tiers.Outcome
 
 	message protocol.Joiner
 	// file is the one whose content comes next. Its data is nil if it isn't kept.
@@ -30,9 +30,9 @@ type receiver struct {
 }
 
 // receive returns when the call has ended.
-func (r *receiver) receive(k *call) error {
+func (r *receiver) receive(l line) error {
 	for {
-		frame, err := k.next()
+		frame, err := l.next()
 		if err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func (r *receiver) receive(k *call) error {
 			return failure(frame.Payload)
 		}
 		if err := r.take(frame); err != nil {
-			return k.client.lose(fmt.Errorf("its agent broke the protocol: %w", err))
+			return l.client.lose(fmt.Errorf("its agent broke the protocol: %w", err))
 		}
 		if frame.Kind == protocol.KindDone && !frame.More {
 			return nil
@@ -87,8 +87,8 @@ func (r *receiver) emit(event func() error) {
 	if r.sinkErr != nil {
 		return
 	}
-	if r.sinkErr = event(); r.sinkErr != nil {
-		r.stop(api.StatusOutputLimit)
+	if r.sinkErr = r.watchdog.excuse(event); r.sinkErr != nil {
+		r.watchdog.stop(api.StatusOutputLimit)
 	}
 }
 
@@ -160,7 +160,7 @@ func (r *receiver) exit(message []byte) error {
 	default:
 		return errors.New("the run ended in an unknown way")
 	}
-	r.outcome.Truncated = exit.Dropped
+	r.outcome.Truncated, r.outcome.StateLost, r.outcome.Changed = exit.Dropped, exit.StateLost, exit.Changed
 	r.outcome.CPU = time.Duration(min(max(exit.CPUMicros, 0), 1<<40)) * time.Microsecond
 	r.outcome.PeakMemory = min(max(exit.PeakMemory, 0), 1<<44)
 	return nil
