@@ -20,13 +20,17 @@ const (
 	// MaxNoise bounds the bytes that a Reader skips in search of one frame.
 	MaxNoise = 1 << 20
 
-	// The header is the kind, the More flag, the call and the payload's length.
+	// The header is the kind, the flags, the call and the payload's length.
 	headerSize = 1 + 1 + 8 + 2
-	maxStuffed = 2*(headerSize+MaxPayload) + 1
+	maxStuffed = 2*(headerSize+MaxPayload) + 2
+	// bulkBuffer is what a Reader reads at once, after it has seen a stream at full flow.
+	bulkBuffer = 2 * batch
+)
 
-	// Neither byte occurs in UTF-8, so text needs no stuffing.
-	delimiter = 0xC0
-	escape    = 0xC1
+const (
+	flagMore = 1 << iota
+	// flagStuffed says that the payload held a delimiter.
+	flagStuffed
 )
 
 // ErrNoise means that the peer isn't speaking this protocol.
@@ -53,7 +57,10 @@ func (r *Reader) Next() (Frame, error) {
 	for skipped := 0; skipped <= MaxNoise; {
 		raw, err := r.in.ReadSlice(delimiter)
 		if err == nil {
-			if frame, ok := parse(unstuff(raw[:len(raw)-1])); ok {
+			if frame, ok := parse(raw[:len(raw)-1]); ok {
+				if frame.Kind == KindData && len(frame.Payload) == MaxPayload {
+					r.in = bufio.NewReaderSize(r.in, bulkBuffer) // This does nothing the second time.
+				}
 				return frame, nil
 			}
 		} else if !errors.Is(err, bufio.ErrBufferFull) {
@@ -65,49 +72,29 @@ func (r *Reader) Next() (Frame, error) {
 }
 
 func parse(p []byte) (Frame, bool) {
-	if len(p) < headerSize || len(p) > headerSize+MaxPayload || p[1] > 1 ||
-		int(binary.BigEndian.Uint16(p[10:])) != len(p)-headerSize {
+	header, rest, ok := unstuffHeader(p)
+	size := int(binary.BigEndian.Uint16(header[10:]))
+	if !ok || header[1] > flagMore|flagStuffed || size > min(len(rest), MaxPayload) {
 		return Frame{}, false
 	}
-	return Frame{Kind: Kind(p[0]), More: p[1] == 1, Call: binary.BigEndian.Uint64(p[2:]), Payload: p[headerSize:]}, true
+	if header[1]&flagStuffed == 0 {
+		ok = size == len(rest)
+	} else {
+		ok = unstuffPayload(rest[:size], rest[size:])
+	}
+	return Frame{Kind: Kind(header[0]), More: header[1]&flagMore != 0, Call: binary.BigEndian.Uint64(header[2:]), Payload: rest[:size]}, ok
 }
 
 func appendFrame(dst []byte, f Frame) []byte {
 	header := [headerSize]byte{byte(f.Kind)}
 	if f.More {
-		header[1] = 1
+		header[1] = flagMore
 	}
 	binary.BigEndian.PutUint64(header[2:], f.Call)
 	binary.BigEndian.PutUint16(header[10:], uint16(len(f.Payload)))
-	return append(stuff(stuff(append(dst, delimiter), header[:]), f.Payload), delimiter)
-}
-
-func stuff(dst, p []byte) []byte {
-	if bytes.IndexByte(p, delimiter) < 0 && bytes.IndexByte(p, escape) < 0 {
-		return append(dst, p...)
+	if bytes.IndexByte(f.Payload, delimiter) < 0 {
+		return append(append(stuffHeader(append(dst, delimiter), header), f.Payload...), delimiter)
 	}
-	for _, b := range p {
-		if b == delimiter || b == escape {
-			dst = append(dst, escape)
-			b -= delimiter
-		}
-		dst = append(dst, b)
-	}
-	return dst
-}
-
-// unstuff undoes stuff in place. It returns nil for what stuff can't have made.
-func unstuff(p []byte) []byte {
-	out := p[:0]
-	for {
-		i := bytes.IndexByte(p, escape)
-		if i < 0 {
-			return append(out, p...)
-		}
-		if i+1 == len(p) || p[i+1] > 1 {
-			return nil
-		}
-		b := delimiter + p[i+1]
-		out, p = append(append(out, p[:i]...), b), p[i+2:]
-	}
+	header[1] |= flagStuffed
+	return append(stuffPayload(stuffHeader(append(dst, delimiter), header), f.Payload), delimiter)
 }

@@ -1,7 +1,7 @@
 package protocol
 
 // MaxConnections bounds a sandbox's open connections to its proxy. Further ones wait their turn.
-const MaxConnections = 128
+const MaxConnections = 200
 
 // Wire gives programs a proxy.
 type Wire struct {
