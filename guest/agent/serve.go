@@ -34,6 +34,7 @@ type agent struct {
 	kept    kept
 	// tunnel is nil until this connection's first stream.
 	tunnel *protocol.Tunnel
+	outfit outfit
 }
 
 // Serve mounts the sandbox's writable places, then answers the host until

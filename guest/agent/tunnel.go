@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"io"
 
 	"github.com/rung/rung/guest/protocol"
 )
@@ -31,12 +32,17 @@ func (a *agent) serveStream(tunnel *protocol.Tunnel, service protocol.Service, s
 	switch service {
 	case protocol.ServiceCell:
 		a.serveCell(s)
+	case protocol.ServiceMemory:
+		a.serveMemory(s)
 	case protocol.ServiceFiles:
 		a.serveFiles(s)
 	case protocol.ServiceProcess:
 		a.serveProcess(s)
+	case protocol.ServiceWire:
+		serveOutfit(s, func(request protocol.Wire, _ io.Reader) error { return a.wire(tunnel, request) })
+	case protocol.ServiceMount:
+		serveOutfit(s, a.mountLayer)
 	default:
-		_ = tunnel
 		s.Abort()
 	}
 }
@@ -44,6 +50,7 @@ func (a *agent) serveStream(tunnel *protocol.Tunnel, service protocol.Service, s
 // quietTunnel leaves nothing in flight for a checkpoint.
 func (a *agent) quietTunnel() {
 	if a.tunnel != nil {
+		a.unwire()
 		a.tunnel.Quiet()
 	}
 }

@@ -15,4 +15,4 @@ const Entry = "runner.js"
 var runner embed.FS
 
 // Files gives the runner's sources, which all go in one folder.
-func Files() []fs.FS { return []fs.FS{runner, cell.Files} }
+func Files() []fs.FS { return []fs.FS{runner, shims, cell.Files} }
