@@ -46,7 +46,7 @@ func (b *backend) Prepare(ctx context.Context, host linuxtier.Host, progress fun
 		return traits, err
 	}
 	traits = linuxtier.Traits{
-		Backend: "runsc " + b.runsc.Version, Patience: patience,
+		Backend: "runsc " + b.runsc.Version, Patience: patience, WatchMemory: host.Cgroup.Has(cgroup.Memory),
 		Key: cachedir.Key(b.runsc.Key, diskHash, string(shape), strings.Join(runsc.Flags(), " ")),
 	}
 	// The agent enforces the other limits.

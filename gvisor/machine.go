@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -17,6 +17,7 @@ import (
 	"github.com/rung/rung/gvisor/runsc"
 	"github.com/rung/rung/internal/cgroup"
 	"github.com/rung/rung/internal/child"
+	"github.com/rung/rung/internal/socketpair"
 	"github.com/rung/rung/warmpool/linuxtier"
 )
 
@@ -36,18 +37,28 @@ type machine struct {
 	plan      linuxtier.Plan
 	container *runsc.Container
 	cmd       *exec.Cmd
-	channel   *os.File
+	channel   socketpair.End
 	said      child.Tail
 	done      chan struct{}
+	// limits are those in force, which are zero for a template.
+	limits cgroup.Limits
 }
 
 // start runs runsc in the foreground, so that the sandbox dies with it, and it with the server.
 func (b *backend) start(plan linuxtier.Plan, verb string, args ...string) (linuxtier.Machine, error) {
+	var first cgroup.Limits
+	if plan.Limits != nil {
+		first = hostLimits(*plan.Limits, plan.Size)
+	}
 	// runsc gives the guest as many CPUs as this quota has.
-	if err := plan.Cgroup.Set(cgroup.Limits{CPUs: float64(plan.Size.CPUs)}); err != nil {
+	first.CPUs = float64(plan.Size.CPUs)
+	if err := plan.Cgroup.Set(first); err != nil {
 		return nil, err
 	}
-	ours, theirs, err := socketPair()
+	if err := os.Symlink(plan.Image.Path, filepath.Join(plan.Dir, imageLink)); err != nil {
+		return nil, err
+	}
+	ours, theirs, err := socketpair.New()
 	if err != nil {
 		return nil, err
 	}
@@ -71,37 +82,41 @@ func (b *backend) start(plan linuxtier.Plan, verb string, args ...string) (linux
 	return m, nil
 }
 
-func socketPair() (ours, theirs *os.File, err error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	return os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel"), nil
-}
-
 // Channel gives out a copy of the socket. The agent would exit at the end of
 // its stream, so the original stays open through a checkpoint, until Destroy.
 func (m *machine) Channel(context.Context) (io.ReadWriteCloser, error) {
-	return net.FileConn(m.channel)
+	return m.channel.Lend()
 }
 
 func (m *machine) Checkpoint(ctx context.Context, dir string) error {
-	// A compressed snapshot takes several times as long to restore.
-	err := child.Run(m.container.Command(ctx, "checkpoint", "--compression=none", "--image-path="+dir))
+	// What is written is charged to the sandbox until it is on disk, and a small quota would slow the writing.
+	if err := m.plan.Cgroup.Set(cgroup.Limits{MemoryBytes: 2 * m.limits.MemoryBytes, CPUs: float64(m.plan.Size.CPUs)}); err != nil {
+		return err
+	}
+	// A compressed snapshot takes several times as long to restore. Unless it is left running, a sandbox ends even if this fails.
+	err := child.Run(m.container.Command(ctx, "checkpoint", "--compression=none", "--leave-running", "--image-path="+dir))
 	if err != nil && strings.Contains(err.Error(), syscall.ENOSPC.Error()) {
 		return fmt.Errorf("saving a snapshot: %w", syscall.ENOSPC)
 	}
 	return err
 }
 
-func (m *machine) Limit(limits api.Limits) error {
-	err := m.plan.Cgroup.Set(cgroup.Limits{
+// Continue has nothing to do, as a checkpoint leaves the sandbox running.
+func (m *machine) Continue(context.Context) error { return nil }
+
+func hostLimits(limits api.Limits, size linuxtier.Size) cgroup.Limits {
+	return cgroup.Limits{
 		MemoryBytes: (limits.MemoryMB + overheadMB) << 20,
 		CPUs:        limits.CPUs,
 		// Only a backstop, since reaching it kills the sandbox: the agent's RLIMIT_NPROC comes first.
 		// Each process in the guest takes a host process, with up to a thread for each CPU.
-		PIDs: min(limits.Processes*(m.plan.Size.CPUs+2)+spareThreads, maxPIDs),
-	})
+		PIDs: min(limits.Processes*(size.CPUs+2)+spareThreads, maxPIDs),
+	}
+}
+
+func (m *machine) Limit(limits api.Limits) error {
+	m.limits = hostLimits(limits, m.plan.Size)
+	err := m.plan.Cgroup.Set(m.limits)
 	if errors.Is(err, syscall.EBUSY) {
 		return linuxtier.ErrTooSmall
 	}

@@ -6,12 +6,17 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/rung/rung/guest/protocol"
+	"github.com/rung/rung/gvisor/runsc"
 	"github.com/rung/rung/image"
 )
 
 const (
-	agentPath = "/.rung/agent"
-	openFiles = 65536
+	agentPath  = "/.rung/agent"
+	openFiles  = 65536
+	rootSource = "dev.gvisor.spec.rootfs.source"
+	// imageLink leads from a sandbox's folder to its image. runsc restores a state
+	// only under the path that it was saved with, and the image's own may change.
+	imageLink = "image"
 )
 
 // baseSpec runs a process on a read-only image, with no network but loopback.
@@ -24,8 +29,8 @@ func baseSpec(img *image.Image, process specs.Process) *specs.Spec {
 		Version: specs.Version, Hostname: "sandbox", Process: &process,
 		Root: &specs.Root{Path: "rootfs", Readonly: true},
 		Annotations: map[string]string{
-			"dev.gvisor.spec.rootfs.source": img.Path,
-			"dev.gvisor.spec.rootfs.type":   "erofs",
+			rootSource:                    img.Path,
+			"dev.gvisor.spec.rootfs.type": "erofs",
 		},
 		Linux: &specs.Linux{},
 	}
@@ -39,6 +44,7 @@ func agentSpec(img *image.Image, agentDisk string) *specs.Spec {
 		Args: []string{agentPath, "serve"}, Cwd: "/",
 		Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
 	})
+	spec.Annotations[rootSource] = path.Join(runsc.Folder, imageLink)
 	spec.Mounts = []specs.Mount{{Destination: path.Dir(agentPath), Type: "erofs", Source: agentDisk, Options: []string{"ro"}}}
 	return spec
 }

@@ -69,8 +69,8 @@ func (b *backend) Prepare(ctx context.Context, host linuxtier.Host, progress fun
 	}
 	traits := linuxtier.Traits{
 		Backend:  b.vmm.Name(),
-		Key:      cachedir.Key(b.vmm.Key(), kernel.Dir, kernel.Version, fmt.Sprint(kernelArgs)),
-		Patience: cmp.Or(b.options.BootTimeout, 30*time.Second),
+		Key:      cachedir.Key(b.vmm.Key(), filepath.Base(kernel.Dir), kernel.Version, fmt.Sprint(kernelArgs)),
+		Patience: cmp.Or(b.options.BootTimeout, 30*time.Second), KeptApart: b.way != onFirecracker,
 	}
 	if b.way == emulated {
 		traits.StandIn, traits.Patience = api.StandInEmulated, cmp.Or(b.options.BootTimeout, 5*time.Minute)
@@ -121,17 +121,21 @@ func (b *backend) start(plan linuxtier.Plan, start func(vmm.Config) (vmm.VM, err
 		return nil, fmt.Errorf("a VM's uid can't read %s; give it mode 0444", plan.Image.Path)
 	}
 	limits := cgroup.Limits{MemoryBytes: b.vmm.Footprint(plan.Size.MemoryMB) << 20, PIDs: maxVMMThreads}
+	if plan.Limits != nil {
+		limits.CPUs = plan.Limits.CPUs + vmmCPUs
+	}
 	if err := plan.Cgroup.Set(limits); err != nil {
 		return nil, err
 	}
 	vm, err := start(vmm.Config{
 		Dir: plan.Dir, Cgroup: plan.Cgroup, MemoryMB: plan.Size.MemoryMB, CPUs: int(plan.Size.CPUs),
 		Kernel: b.kernel, Initrd: b.initrd, Disk: plan.Image.Path, KernelArgs: kernelArgs,
+		Kept: plan.Kept, Transient: plan.Limits != nil,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &machine{vm, plan.Cgroup}, nil
+	return &machine{vm: vm, cgroup: plan.Cgroup, footprint: limits.MemoryBytes}, nil
 }
 
 // Sweep has nothing to undo: VMMs die with their server, and a jail's mounts with its namespace.

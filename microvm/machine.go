@@ -3,6 +3,7 @@ package microvm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -23,6 +24,8 @@ const lastWords = 10 * time.Second
 type machine struct {
 	vm     vmm.VM
 	cgroup cgroup.Group
+	// footprint is the cgroup's memory limit.
+	footprint int64
 }
 
 func (m *machine) Channel(ctx context.Context) (io.ReadWriteCloser, error) {
@@ -52,10 +55,18 @@ func (c channel) Read(p []byte) (int, error) {
 }
 
 func (m *machine) Checkpoint(ctx context.Context, dir string) error {
+	// What is written is charged to the VM until it is on disk.
+	if err := m.cgroup.Set(cgroup.Limits{MemoryBytes: 2 * m.footprint}); err != nil {
+		return err
+	}
 	if err := m.vm.Snapshot(ctx, dir); err != nil {
-		return m.vm.Process().Abandon(err)
+		return fmt.Errorf("%w (%s)", err, m.vm.Process().Report())
 	}
 	return nil
+}
+
+func (m *machine) Continue(ctx context.Context) error {
+	return errors.Join(m.cgroup.Set(cgroup.Limits{MemoryBytes: m.footprint}), m.vm.Continue(ctx))
 }
 
 // Limit backs up the exact limits, which the guest sets. Its RAM already bounds its memory.
@@ -65,8 +76,7 @@ func (m *machine) Limit(limits api.Limits) error {
 
 // Usage never reports a kill for memory. A program's is seen in the guest, and a VMM's is a fault of the rung.
 func (m *machine) Usage() linuxtier.Usage {
-	private, _ := m.vm.Process().PrivateMemory()
-	return linuxtier.Usage{CPU: m.cgroup.CPUTime(), Memory: private}
+	return linuxtier.Usage{CPU: m.cgroup.CPUTime(), Memory: m.vm.Memory()}
 }
 
 func (m *machine) Done() <-chan struct{} { return m.vm.Process().Done() }

@@ -39,6 +39,8 @@ type Spec struct {
 	// Imports are the top-level modules that the code seems to use. They
 	// only choose among warm runtimes.
 	Imports []string
+	// LayerBytes is the Bytes of the Layer that will be mounted, for which a VM must be made large enough.
+	LayerBytes int64
 	// Limits has every field set.
 	Limits api.Limits
 }

@@ -22,7 +22,8 @@ type Kind struct {
 // KindOf is the kind of sandbox that serves spec on a Linux rung.
 func KindOf(tier api.Tier, spec tiers.Spec) Kind {
 	runtime := remote.RuntimeFor(spec)
-	if runtime == remote.PythonData && spec.Limits.MemoryMB < dataStackMB {
+	// A layer may have its own versions of the stack.
+	if runtime == remote.PythonData && (spec.Limits.MemoryMB < dataStackMB || spec.LayerBytes > 0) {
 		runtime = remote.Python
 	}
 	return Kind{Tier: tier, Image: cmp.Or(spec.Image, api.DefaultImage), Runtime: runtime}

@@ -21,6 +21,8 @@ const (
 	ServiceMount
 	// ServiceProxy is one connection from a program to its proxy.
 	ServiceProxy
+	// ServiceMemory is answered with Memory.
+	ServiceMemory
 )
 
 // The frames of a stream. Their call number is the tunnel's id, then the stream's.

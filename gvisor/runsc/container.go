@@ -30,6 +30,9 @@ func Flags() []string {
 	}
 }
 
+// Folder is how runsc's commands reach their container's folder, wherever that is.
+const Folder = "/proc/self/fd/3"
+
 // Container is one sandbox's bundle and state, all in one folder.
 type Container struct {
 	binary *Binary
@@ -58,7 +61,7 @@ func (b *Binary) Bundle(dir, id string, spec *specs.Spec) (*Container, error) {
 // Its standard streams are pipes, and must stay so, as runsc changes their owner.
 func (c *Container) Command(ctx context.Context, verb string, args ...string) *exec.Cmd {
 	// By a long path, runsc would put its control socket in /run or /tmp instead.
-	args = slices.Concat(Flags(), []string{"--root=/proc/self/fd/3", verb}, args, []string{c.id})
+	args = slices.Concat(Flags(), []string{"--root=" + Folder, verb}, args, []string{c.id})
 	cmd := exec.CommandContext(ctx, c.binary.Path, args...)
 	cmd.ExtraFiles = []*os.File{c.dir}
 	cmd.Stdin, cmd.Stdout = strings.NewReader(""), io.Discard

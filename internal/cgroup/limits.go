@@ -85,6 +85,15 @@ func (g Group) CPUTime() time.Duration {
 // Memory is what the group holds now, with the page cache that it read first.
 func (g Group) Memory() int64 { return number(g.readMemory("memory.usage_in_bytes", "memory.current")) }
 
+// Unreclaimable is Memory without the page cache and the kernel's own. It is slower to read.
+func (g Group) Unreclaimable() int64 {
+	stat := read(g.Dirs[Memory], "memory.stat")
+	if g.V2 {
+		return field(stat, "anon") + field(stat, "shmem")
+	}
+	return field(stat, "rss") + field(stat, "shmem")
+}
+
 // PeakMemory is the most that the group has held. On v2 it takes Linux 5.19.
 func (g Group) PeakMemory() int64 {
 	return number(g.readMemory("memory.max_usage_in_bytes", "memory.peak"))

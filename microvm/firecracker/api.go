@@ -67,11 +67,17 @@ func (c control) boot(ctx context.Context, config vmm.Config) error {
 	return err
 }
 
+func (c control) setState(ctx context.Context, state string) error {
+	_, err := c.PatchVM(operations.NewPatchVMParamsWithContext(ctx).WithBody(&models.VM{State: &state}))
+	return err
+}
+
+// snapshot is a full one, so a restored VM's needs nothing of the one before.
 func (c control) snapshot(ctx context.Context) error {
-	if _, err := c.PatchVM(operations.NewPatchVMParamsWithContext(ctx).WithBody(&models.VM{State: new(models.VMStatePaused)})); err != nil {
+	if err := c.setState(ctx, models.VMStatePaused); err != nil {
 		return err
 	}
-	files := &models.SnapshotCreateParams{SnapshotPath: new(vmm.StateFile), MemFilePath: new(vmm.MemoryFile)}
+	files := &models.SnapshotCreateParams{SnapshotPath: new(savedPrefix + vmm.StateFile), MemFilePath: new(savedPrefix + vmm.MemoryFile)}
 	_, err := c.CreateSnapshot(operations.NewCreateSnapshotParamsWithContext(ctx).WithBody(files))
 	return err
 }

@@ -26,6 +26,8 @@ const (
 	kernelFile  = "vmlinux"
 	initrdFile  = "initrd"
 	diskFile    = "image.erofs"
+	// savedPrefix sets what a VM saves apart from the snapshot that it came from, which it still maps.
+	savedPrefix = "saved-"
 )
 
 // jail is the root folder of one Firecracker.
@@ -41,7 +43,11 @@ func (d *Driver) startJail(config vmm.Config, files map[string]string) (jail, *v
 		return "", nil, err
 	}
 	for name, source := range files {
-		if err := d.files.link(source, filepath.Join(root, name)); err != nil {
+		put := d.files.link
+		if config.Transient && name != diskFile {
+			put = linkOrCopy
+		}
+		if err := put(source, filepath.Join(root, name)); err != nil {
 			return "", nil, err
 		}
 	}
@@ -97,6 +103,19 @@ func poll(ctx context.Context, try func() (net.Conn, error)) (net.Conn, error) {
 			return nil, fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		}
 	}
+}
+
+// linkOrCopy leaves no copy that outlasts the jail.
+func linkOrCopy(source, to string) error {
+	if err := os.Link(source, to); !errors.Is(err, syscall.EXDEV) {
+		return err
+	}
+	from, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	return vmm.SaveSparse(to, from)
 }
 
 // stage puts files in jails by hard links, so that they stay root's, and VMs share their pages.

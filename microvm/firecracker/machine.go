@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
+
 	"github.com/rung/rung/guest/agent/vm/abi"
 	"github.com/rung/rung/microvm/vmm"
 )
@@ -91,18 +93,37 @@ func connect(conn io.ReadWriter, port int) error {
 func (m *machine) Snapshot(ctx context.Context, dir string) error {
 	ctx, cancel := m.process.Bound(ctx)
 	defer cancel()
+	for _, name := range []string{vmm.StateFile, vmm.MemoryFile} {
+		defer os.Remove(m.saved(name))
+	}
 	if err := newControl(ctx, m.jail).snapshot(ctx); err != nil {
 		return err
 	}
 	return errors.Join(m.copyOut(vmm.StateFile, dir), m.copyOut(vmm.MemoryFile, dir))
 }
 
+func (m *machine) Continue(ctx context.Context) error {
+	ctx, cancel := m.process.Bound(ctx)
+	defer cancel()
+	return newControl(ctx, m.jail).setState(ctx, models.VMStateResumed)
+}
+
+func (m *machine) Memory() int64 {
+	private, _ := m.process.PrivateMemory()
+	return private
+}
+
+func (m *machine) saved(name string) string { return filepath.Join(string(m.jail), savedPrefix+name) }
+
 // copyOut leaves the jail's uid no hold on the copy.
 func (m *machine) copyOut(name, dir string) error {
-	file, err := os.OpenFile(filepath.Join(string(m.jail), name), os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	file, err := os.OpenFile(m.saved(name), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return errors.Join(fmt.Errorf("Firecracker's %s is no regular file", name), err)
+	}
 	return vmm.SaveSparse(filepath.Join(dir, name), file)
 }

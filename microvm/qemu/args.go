@@ -71,5 +71,9 @@ func (d *Driver) bootArgs(config vmm.Config) []string {
 
 // restoreArgs name the one ROM that -kernel adds, so that a clone needn't load the kernel.
 func restoreArgs(config vmm.Config) []string {
-	return append(memoryArgs(config, "off"), "-option-rom", "pvh.bin", "-incoming", "defer")
+	share := "off"
+	if config.Kept {
+		share = "on"
+	}
+	return append(memoryArgs(config, share), "-option-rom", "pvh.bin", "-incoming", "defer")
 }

@@ -2,22 +2,23 @@ package qemu
 
 import (
 	"context"
-	"errors"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 
+	"github.com/rung/rung/internal/socketpair"
 	"github.com/rung/rung/microvm/vmm"
 )
 
 type machine struct {
 	process *vmm.Process
 	monitor *monitor
-	channel *net.UnixConn
+	channel socketpair.End
 	ram     *os.File
+	// kept is true if ram is a copy of the snapshot that the VM has to itself.
+	kept bool
 }
 
 // Boot implements vmm.VMM.
@@ -40,7 +41,11 @@ func (d *Driver) Restore(ctx context.Context, config vmm.Config, dir string) (vm
 		return nil, err
 	}
 	defer state.Close()
-	ram, release, err := d.memories.hold(filepath.Join(dir, vmm.MemoryFile))
+	hold := d.memories.hold
+	if config.Kept {
+		hold = ownCopy
+	}
+	ram, release, err := hold(filepath.Join(dir, vmm.MemoryFile))
 	if err != nil {
 		return nil, err
 	}
@@ -77,9 +82,9 @@ func (d *Driver) start(config vmm.Config, args []string, ram *os.File, release f
 		release()
 	}
 	defer func() { theirs.close() }()
-	var sockets [2]*net.UnixConn
+	var sockets [2]socketpair.End
 	for i := range sockets {
-		conn, peer, err := socketPair()
+		conn, peer, err := socketpair.New()
 		if err != nil {
 			cleanUp()
 			return nil, err
@@ -104,7 +109,7 @@ func (d *Driver) start(config vmm.Config, args []string, ram *os.File, release f
 	if err := config.Cgroup.Add(process.PID()); err != nil {
 		return nil, process.Abandon(err)
 	}
-	return &machine{process: process, monitor: newMonitor(sockets[0]), channel: sockets[1], ram: ram}, nil
+	return &machine{process: process, monitor: newMonitor(sockets[0].UnixConn), channel: sockets[1], ram: ram, kept: config.Kept}, nil
 }
 
 type closers []io.Closer
@@ -115,31 +120,24 @@ func (cs closers) close() {
 	}
 }
 
-func socketPair() (*net.UnixConn, *os.File, error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "QEMU"), os.NewFile(uintptr(fds[1]), "QEMU")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return conn.(*net.UnixConn), theirs, nil
-}
-
 func (m *machine) Process() *vmm.Process { return m.process }
 
 // Dial lends a duplicate, so that the guest never sees its port disconnect.
 // Such news travels apart from the data, and a clone could get it late.
 func (m *machine) Dial(context.Context) (io.ReadWriteCloser, error) {
-	file, err := m.channel.File()
-	if err != nil {
-		return nil, err
+	return m.channel.Lend()
+}
+
+func (m *machine) Memory() int64 {
+	private, _ := m.process.PrivateMemory()
+	if m.kept {
+		private += allocated(m.ram)
 	}
-	defer file.Close()
-	return net.FileConn(file)
+	return private
+}
+
+func (m *machine) Continue(ctx context.Context) error {
+	return m.monitor.within(ctx, func() error { return m.monitor.call("cont", object{}) })
 }
 
 func (m *machine) Snapshot(ctx context.Context, dir string) error {

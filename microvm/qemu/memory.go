@@ -82,13 +82,36 @@ func (ms *memories) release(path string, m *memory) {
 	}
 }
 
+// ownCopy is hold for a VM that will be saved, and maps its RAM shared. What
+// a VM writes to a private mapping is in no file, and so out of Snapshot's reach.
+func ownCopy(path string) (file *os.File, release func(), err error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer source.Close()
+	if file, err = newRAM(); err != nil {
+		return nil, nil, err
+	}
+	if err := errors.Join(vmm.CopySparse(file, source), seal(file, 0)); err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, func() { _ = file.Close() }, nil
+}
+
+// seal fixes a file's size, besides the seals in more.
+func seal(file *os.File, more int) error {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, more|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
+	return err
+}
+
 func sealedCopy(source *os.File) (*os.File, error) {
 	file, err := newRAM()
 	if err != nil {
 		return nil, err
 	}
 	if err = vmm.CopySparse(file, source); err == nil {
-		_, err = unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
+		err = seal(file, unix.F_SEAL_WRITE)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())

@@ -17,6 +17,7 @@ type monitor struct {
 	lines *bufio.Scanner
 	// migration is the last status that QEMU announced.
 	migration string
+	greeted   bool
 }
 
 type object = map[string]any
@@ -71,9 +72,12 @@ func (m *monitor) call(command string, arguments object, files ...*os.File) erro
 // migrate moves the machine's state, without its RAM, to or from a file, and
 // leaves the machine stopped. command is "migrate" or "migrate-incoming".
 func (m *monitor) migrate(command string, state *os.File) error {
-	if err := m.call("qmp_capabilities", object{}); err != nil {
-		return err
+	if !m.greeted {
+		if err := m.call("qmp_capabilities", object{}); err != nil {
+			return err
+		}
 	}
+	m.greeted, m.migration = true, ""
 	if err := m.call("stop", object{}); err != nil {
 		return err
 	}

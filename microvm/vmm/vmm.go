@@ -37,6 +37,10 @@ type Config struct {
 	CPUs       int
 	// Cgroup is for all of the VM's processes.
 	Cgroup cgroup.Group
+	// Kept is true if the VM may be saved although it is a clone.
+	Kept bool
+	// Transient is true if the snapshot's folder may go once Restore has returned. Nothing of it outlasts the VM.
+	Transient bool
 }
 
 // VM is a running machine.
@@ -44,9 +48,12 @@ type VM interface {
 	// Dial connects to the agent, waiting for it if the guest is still
 	// booting. The last connection must have been closed.
 	Dial(ctx context.Context) (io.ReadWriteCloser, error)
-	// Snapshot stops the VM for good, and saves it in dir. The last
-	// connection must have been closed.
+	// Snapshot stops the VM, and saves it in dir. The last connection must have been closed.
 	Snapshot(ctx context.Context, dir string) error
+	// Continue starts the VM again after Snapshot, even one that failed.
+	Continue(ctx context.Context) error
+	// Memory is how many bytes the VM shares with no other.
+	Memory() int64
 	// Process is the VMM's. Killing it frees all that the VM holds outside Config.Dir.
 	Process() *Process
 }

@@ -16,6 +16,15 @@ const shuttingDown = "the server is shutting down"
 
 // Acquire implements tiers.Tier.
 func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, error) {
+	s, err := t.acquire(ctx, spec, false)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// acquire takes a slot, and a guest for one run or to be kept.
+func (t *Tier) acquire(ctx context.Context, spec tiers.Spec, kept bool) (*sandbox, error) {
 	e, status := t.serving()
 	if e == nil {
 		return nil, t.unavailable(status.Reason)
@@ -24,12 +33,16 @@ func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, err
 	if err != nil {
 		return nil, err
 	}
+	anyLanguage := kept && spec.Language == ""
+	if anyLanguage {
+		spec.Language = firstLanguage(img, spec)
+	}
 	runtimeName, err := runtimeName(img, spec.Language)
-	if err != nil {
+	if err != nil && !anyLanguage {
 		return nil, err
 	}
-	size, err := e.backend.Size(spec.Limits)
-	if err != nil {
+	plan := Plan{Image: img, Kept: kept && e.traits.KeptApart}
+	if plan.Size, err = e.backend.Size(contents(spec.Limits, spec.LayerBytes, kept)); err != nil {
 		return nil, err
 	}
 	rt := warmpool.KindOf(t.name, spec).Runtime
@@ -38,7 +51,7 @@ func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, err
 	if err := t.queue.Enter(ctx, spec.Tenant, spec.Limits.QueueTimeout()); err != nil {
 		return nil, err
 	}
-	s := &sandbox{tier: t, engine: e, template: e.template(img, rt, size, false), spec: spec, info: tiers.Info{Runtime: runtimeName}}
+	s := &sandbox{tier: t, engine: e, template: e.template(plan, rt, false), spec: spec, kept: kept, info: tiers.Info{Runtime: runtimeName}}
 	if s.info.Warm, err = s.take(ctx, deadline); err != nil {
 		t.queue.Leave(spec.Tenant)
 		return nil, err

@@ -27,7 +27,8 @@ type Backend interface {
 	// ctx bounds the start only, and an error leaves no process behind.
 	Boot(ctx context.Context, plan Plan) (Machine, error)
 	// Restore starts a clone from a folder that Checkpoint filled, perhaps in
-	// another process. The folder stays as it is until the clone is destroyed.
+	// another process. The folder stays as it is until the clone is destroyed,
+	// or for a Plan with Limits, until its agent has answered.
 	Restore(ctx context.Context, plan Plan, snapshot string) (Machine, error)
 	// Sweep ends what a dead server left, given its Host.Dir. It may be called
 	// before Prepare. The caller then removes that folder and the server's
@@ -37,12 +38,15 @@ type Backend interface {
 
 // Machine is one running guest. Done, Usage and Destroy may be called at any time.
 type Machine interface {
-	// Channel connects to the agent. It is called once.
+	// Channel connects to the agent. It is called once, and again after Continue.
 	Channel(ctx context.Context) (io.ReadWriteCloser, error)
-	// Checkpoint saves the machine in the empty folder dir, after its channel has been closed. Only Destroy follows.
+	// Checkpoint saves the machine in the empty folder dir, after its channel has been closed.
+	// It may lift the limits. Only Destroy or Continue follows, whether or not it fails.
 	Checkpoint(ctx context.Context, dir string) error
+	// Continue has the machine run on after Checkpoint.
+	Continue(ctx context.Context) error
 	// Limit holds the machine to a run's limits from the outside. It is called
-	// once, on the request's path. Give ErrTooSmall if it already holds more memory.
+	// on the request's path. Give ErrTooSmall if it already holds more memory.
 	Limit(limits api.Limits) error
 	// Usage is the host's account of the machine.
 	Usage() Usage
@@ -78,6 +82,10 @@ type Traits struct {
 	// Patience is how long a machine may take from its start to the agent's first
 	// answer. A backend whose very first machine misses it is lacking.
 	Patience time.Duration
+	// KeptApart is true if a clone can be saved only when its Plan is Kept. Sessions then have pools of their own.
+	KeptApart bool
+	// WatchMemory is true if the guest can't limit its programs' memory, and Plan.Cgroup's limit kills all of it.
+	WatchMemory bool
 }
 
 // Size is a class of machines. Each has its own snapshots and pools.
@@ -92,6 +100,10 @@ type Plan struct {
 	ID    string
 	Image *image.Image
 	Size  Size
+	// Kept is true of a session's machine, at least where Traits.KeptApart is.
+	Kept bool
+	// Limits is set if the state to restore is a session's own. Its programs run at once, so they hold from the start.
+	Limits *api.Limits
 	// Dir and Cgroup are the machine's own: empty at the start, and removed after
 	// Destroy. Dir may be too long for a socket's path, which /proc/self/fd can shorten.
 	Dir    string

@@ -54,17 +54,18 @@ func (e *engine) open(ctx context.Context, o Options) {
 }
 
 // template finds or makes a template. A new one sets about getting its snapshot.
-func (e *engine) template(img *image.Image, rt remote.Runtime, size Size, pin bool) *template {
+func (e *engine) template(plan Plan, rt remote.Runtime, pin bool) *template {
+	img := plan.Image
 	key := cachedir.Key(e.traits.Key, hostIdentity(), e.site.AgentHash,
-		img.Digest, img.Path, cachedir.Key(img.Env...), string(rt), fmt.Sprint(size))
+		img.Digest, img.Path, cachedir.Key(img.Env...), string(rt), fmt.Sprint(plan.Size))
 	// Images that share a file share snapshots, but each has its own languages.
-	name := fmt.Sprint(key, img.Languages)
+	name := fmt.Sprint(key, img.Languages, plan.Kept)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	t := e.templates[name]
 	if t == nil {
 		e.forgetLocked()
-		t = &template{engine: e, plan: Plan{Image: img, Size: size}, runtime: rt, key: key, tried: make(chan struct{})}
+		t = &template{engine: e, plan: plan, runtime: rt, key: key, tried: make(chan struct{})}
 		e.templates[name] = t
 		t.mu.Lock()
 		t.closed = e.ctx.Err() != nil

@@ -36,22 +36,32 @@ type silence struct{ error }
 
 func (s silence) Unwrap() error { return s.error }
 
-// launch boots a machine, or restores it from a snapshot whose hold it takes over, and greets its agent.
-func (e *engine) launch(ctx context.Context, plan Plan, from *snapshots.Snapshot) (*guest, error) {
+// source is what a machine is restored from. The zero source boots it.
+type source struct {
+	dir string
+	// snapshot is the hold on a template's folder, which the guest takes over. Without one, the folder is a session's.
+	snapshot *snapshots.Snapshot
+	fork     bool
+	// patience is added to the backend's.
+	patience time.Duration
+}
+
+// launch starts a machine, and greets its agent.
+func (e *engine) launch(ctx context.Context, plan Plan, from source) (*guest, error) {
 	if err := e.site.allot(&plan); err != nil {
-		from.Release()
+		from.snapshot.Release()
 		return nil, err
 	}
-	g := &guest{plan: plan, snapshot: from, log: e.log}
-	patient, cancel := context.WithTimeout(ctx, e.traits.Patience)
+	g := &guest{plan: plan, snapshot: from.snapshot, log: e.log}
+	patient, cancel := context.WithTimeout(ctx, e.traits.Patience+from.patience)
 	defer cancel()
-	err := g.start(patient, e.backend)
+	err := g.start(patient, e.backend, from)
 	if err == nil {
 		return g, nil
 	}
 	late := patient.Err() != nil && ctx.Err() == nil
 	if late {
-		err = fmt.Errorf("%w within %s: %w", errLate, e.traits.Patience, err)
+		err = fmt.Errorf("%w within %s: %w", errLate, e.traits.Patience+from.patience, err)
 	}
 	err = g.explain(ctx, err)
 	g.Destroy()
@@ -62,35 +72,42 @@ func (e *engine) launch(ctx context.Context, plan Plan, from *snapshots.Snapshot
 	return nil, silence{err}
 }
 
-func (g *guest) start(ctx context.Context, backend Backend) error {
+func (g *guest) start(ctx context.Context, backend Backend, from source) error {
 	var machine Machine
 	var err error
-	if g.snapshot == nil {
+	if from.dir == "" {
 		machine, err = backend.Boot(ctx, g.plan)
 	} else {
-		machine, err = backend.Restore(ctx, g.plan, g.snapshot.Dir)
+		machine, err = backend.Restore(ctx, g.plan, from.dir)
 	}
 	if err != nil {
 		return err
 	}
 	g.machine = machine
-	conn, err := machine.Channel(ctx)
-	if err != nil {
+	if g.client, err = g.connect(ctx); err != nil || from.dir == "" {
 		return err
+	}
+	if from.snapshot == nil {
+		return g.client.Resumed(ctx, from.fork)
+	}
+	return g.client.Restored(ctx)
+}
+
+func (g *guest) connect(ctx context.Context) (*remote.Client, error) {
+	conn, err := g.machine.Channel(ctx)
+	if err != nil {
+		return nil, err
 	}
 	// A channel normally ends with its machine. The pause lets its last output be read.
 	go func() {
-		<-machine.Done()
+		<-g.machine.Done()
 		time.AfterFunc(deathGrace, func() { _ = conn.Close() })
 	}()
 	image := remote.Image{Env: g.plan.Image.Env, Languages: map[string]remote.Language{}}
 	for name, language := range g.plan.Image.Languages {
 		image.Languages[name] = remote.Language(language)
 	}
-	if g.client, err = remote.Connect(ctx, conn, image); err != nil || g.snapshot == nil {
-		return err
-	}
-	return g.client.Restored(ctx)
+	return remote.Connect(ctx, conn, image)
 }
 
 // explain adds the machine's own account to the error of a lost channel.

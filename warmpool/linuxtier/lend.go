@@ -13,8 +13,9 @@ func (t *Tier) Stock() map[warmpool.Kind]int {
 		return stock
 	}
 	for template, n := range e.pool.Idle() {
-		kind := t.kindOf(template)
-		stock[kind] = min(stock[kind]+n, free)
+		if kind := t.kindOf(template); !template.plan.Kept {
+			stock[kind] = min(stock[kind]+n, free)
+		}
 	}
 	return stock
 }
@@ -25,13 +26,13 @@ func (t *Tier) Ready(spec tiers.Spec) bool {
 	if free <= 0 {
 		return false
 	}
-	size, err := e.backend.Size(spec.Limits)
+	size, err := e.backend.Size(contents(spec.Limits, spec.LayerBytes, false))
 	if err != nil {
 		return false
 	}
 	kind := warmpool.KindOf(t.name, spec)
 	for template := range e.pool.Idle() {
-		if t.kindOf(template) == kind && template.plan.Size == size {
+		if t.kindOf(template) == kind && template.plan.Size == size && !template.plan.Kept {
 			return true
 		}
 	}

@@ -46,9 +46,11 @@ func public(message string) string {
 	return message
 }
 
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // advise adds the cure to the error of a full disk, unless it names one.
 func advise(err error) error {
-	if errors.Is(err, syscall.ENOSPC) && !strings.Contains(err.Error(), "RUNG_CACHE_DIR") {
+	if isFull(err) && !strings.Contains(err.Error(), "RUNG_CACHE_DIR") {
 		return fmt.Errorf("%w; free some disk, or move RUNG_CACHE_DIR or RUNG_DATA_DIR", err)
 	}
 	return err

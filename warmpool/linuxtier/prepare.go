@@ -157,7 +157,7 @@ func (e *engine) standard(ctx context.Context, rt remote.Runtime) (*template, er
 	if err != nil {
 		return nil, err
 	}
-	t := e.template(e.image, rt, size, true)
+	t := e.template(Plan{Image: e.image, Size: size}, rt, true)
 	select {
 	case <-t.tried:
 		return t, nil
@@ -189,7 +189,7 @@ func (e *engine) canary(ctx context.Context, snapshot bool) error {
 		return err
 	}
 	defer g.Destroy()
-	if err := g.limit(limits); err != nil {
+	if err := g.limit(limits, false); err != nil {
 		return err
 	}
 	sink := tiers.NewCollector(limits.OutputBytes)

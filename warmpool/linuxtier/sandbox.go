@@ -27,6 +27,8 @@ type sandbox struct {
 	spec     tiers.Spec
 	info     tiers.Info
 	guest    *guest
+	// kept is true if the guest is to be a box's.
+	kept bool
 	// begun is true once the guest has its limits, and can no longer be swapped.
 	begun   bool
 	release sync.Once
@@ -86,7 +88,7 @@ func (s *sandbox) begin(ctx context.Context) error {
 		err := s.guest.client.Ping(patient)
 		cancel()
 		if err == nil {
-			err = s.guest.limit(s.spec.Limits)
+			err = s.guest.limit(s.spec.Limits, s.kept)
 			if s.begun = err == nil; s.begun || errors.Is(err, ErrTooSmall) {
 				return err
 			}
@@ -115,7 +117,7 @@ func (s *sandbox) lost(why error) error {
 	return api.Errorf(api.CodeInternal, "the %s sandbox died before its program had ended; run it again, and see the server's log for %s", s.tier.name, s.guest.plan.ID)
 }
 
-func (g *guest) limit(limits api.Limits) error {
+func (g *guest) limit(limits api.Limits, kept bool) error {
 	g.client.SetLimits(limits)
-	return g.machine.Limit(limits)
+	return g.machine.Limit(outerLimits(limits, 0, kept))
 }

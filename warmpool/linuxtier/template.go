@@ -70,7 +70,7 @@ func (t *template) restore(ctx context.Context) (*guest, error) {
 		t.reject(snapshot, errors.New("its files have changed"))
 		return nil, nil
 	}
-	g, err := t.engine.launch(ctx, t.plan, snapshot)
+	g, err := t.engine.launch(ctx, t.plan, source{snapshot: snapshot, dir: snapshot.Dir})
 	if _, silent := errors.AsType[silence](err); silent && ctx.Err() == nil {
 		t.reject(snapshot, err)
 		return nil, nil
@@ -84,7 +84,7 @@ func (t *template) restore(ctx context.Context) (*guest, error) {
 }
 
 func (t *template) boot(ctx context.Context) (*guest, error) {
-	g, err := t.engine.launch(ctx, t.plan, nil)
+	g, err := t.engine.launch(ctx, t.plan, source{})
 	if err != nil {
 		return nil, err
 	}

@@ -55,17 +55,24 @@ func (c cage) Limit(limits api.Limits) error {
 	)
 }
 
-func (c cage) OOMKills() int64 {
-	file, err := c.open("memory.events", unix.O_RDONLY)
+func (c cage) OOMKills() int64 { return field(c.read("memory.events"), "oom_kill") }
+
+func (c cage) read(name string) string {
+	file, err := c.open(name, unix.O_RDONLY)
 	if err != nil {
-		return 0
+		return ""
 	}
 	defer file.Close()
-	events, _ := io.ReadAll(file)
-	_, rest, _ := strings.Cut(string(events), "\noom_kill ")
-	count, _, _ := strings.Cut(rest, "\n")
-	kills, _ := strconv.ParseInt(count, 10, 64)
-	return kills
+	text, _ := io.ReadAll(file)
+	return string(text)
+}
+
+// field reads one of a file's "name value" lines.
+func field(text, name string) int64 {
+	_, rest, _ := strings.Cut("\n"+text, "\n"+name+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	n, _ := strconv.ParseInt(value, 10, 64)
+	return n
 }
 
 func (c cage) write(name, value string) error {
