@@ -33,7 +33,7 @@ func timeOfKey(key string) int64 {
 }
 
 // words are a record's texts that repeat. A batch spells each out once, and then refers to it.
-// Raise ledger.Format with any change to what is stored.
+// Raise ledger.Format with any change after which a stored batch would be misread.
 func words(r *api.AuditRecord) [20]*string {
 	route := &r.Route
 	return [...]*string{
@@ -50,6 +50,9 @@ func durations(r *api.AuditRecord) [4]*float64 {
 }
 
 func flags(r *api.AuditRecord) [2]*bool { return [...]*bool{&r.Override, &r.Route.Warm} }
+
+// hasExtras is the bit, after those of flags, of a record that ends with a session, secrets and denials.
+const hasExtras = 1 << 2
 
 // A word is stored as noWord, as newWord and its text, or as its place in the batch, from firstWord on.
 const (
@@ -99,11 +102,30 @@ func (p *packer) add(r *api.AuditRecord) {
 			bits |= 1 << i
 		}
 	}
+	if r.Session != "" || len(r.Secrets) > 0 || len(r.Denied) > 0 {
+		bits |= hasExtras
+	}
 	for _, n := range [...]int64{bits, int64(r.ExitCode), int64(r.Route.Score), r.Usage.PeakMemoryBytes} {
 		p.number(n)
 	}
 	packList(p, r.Route.Allowed)
 	packList(p, r.Route.Reasons)
+	if bits&hasExtras != 0 {
+		p.extras(r)
+	}
+}
+
+func (p *packer) extras(r *api.AuditRecord) {
+	p.word(r.Session)
+	packList(p, r.Secrets)
+	denied := r.Denied[:min(len(r.Denied), maxListItems)]
+	p.number(int64(len(denied)))
+	for _, denial := range denied {
+		p.word(denial.Host)
+		p.word(denial.Rule)
+		p.word(denial.Message)
+		p.number(int64(denial.Count))
+	}
 }
 
 func (p *packer) number(n int64) { p.data = binary.AppendVarint(p.data, n) }
@@ -163,6 +185,12 @@ func (u *unpacker) record() (r api.AuditRecord) {
 	}
 	r.ExitCode, r.Route.Score, r.Usage.PeakMemoryBytes = int(u.number()), int(u.number()), u.number()
 	r.Route.Allowed, r.Route.Reasons = unpackList[api.Tier](u), unpackList[string](u)
+	if bits&hasExtras != 0 {
+		r.Session, r.Secrets = u.word(), unpackList[string](u)
+		for range u.upTo(maxListItems) {
+			r.Denied = append(r.Denied, api.Denial{Host: u.word(), Rule: u.word(), Message: u.word(), Count: int(u.number())})
+		}
+	}
 	return r
 }
 

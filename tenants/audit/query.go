@@ -99,8 +99,8 @@ func newSearch(q api.AuditQuery, oldest int64) (*search, error) {
 	switch {
 	case q.Limit < 0 || q.Limit > maxLimit:
 		return nil, api.Errorf(api.CodeInvalidRequest, "limit: is %d; use 1 to %d, and the cursor for more", q.Limit, maxLimit)
-	case q.Kind != "" && q.Kind != api.AuditRun && q.Kind != api.AuditAdmin:
-		return nil, api.Errorf(api.CodeInvalidRequest, "kind: %.80q is unknown; use run or admin", q.Kind)
+	case q.Kind != "" && q.Kind != api.AuditRun && q.Kind != api.AuditAdmin && q.Kind != api.AuditSession:
+		return nil, api.Errorf(api.CodeInvalidRequest, "kind: %.80q is unknown; use run, session or admin", q.Kind)
 	case q.Tier != "" && !slices.Contains(api.Ladder(), q.Tier):
 		return nil, api.Errorf(api.CodeInvalidRequest, "tier: %.80q is unknown; use one of %q", q.Tier, api.Ladder())
 	case !q.Until.IsZero() && q.Until.Before(q.Since):

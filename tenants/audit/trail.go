@@ -52,7 +52,7 @@ type Options struct {
 type Trail struct {
 	ledger  ledger.Ledger
 	o       Options
-	spools  [2]*spool
+	spools  [3]*spool
 	dropped atomic.Int64
 	failing atomic.Bool
 	// writing is held, by sending, while batches go to the ledger.
@@ -80,7 +80,7 @@ func New(l ledger.Ledger, o Options) *Trail {
 	o.BufferBytes, o.Log = cmp.Or(o.BufferBytes, DefaultBufferBytes), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	ctx, stop := context.WithCancel(context.Background())
 	t := &Trail{ledger: l, o: o, writing: make(chan struct{}, 1), stop: stop, spools: [...]*spool{
-		{kind: api.AuditAdmin, writer: rand.Uint64()}, {kind: api.AuditRun, writer: rand.Uint64()},
+		{kind: api.AuditAdmin, writer: rand.Uint64()}, {kind: api.AuditRun, writer: rand.Uint64()}, {kind: api.AuditSession, writer: rand.Uint64()},
 	}}
 	t.done.Go(func() { t.tend(ctx) })
 	return t
@@ -94,8 +94,10 @@ func (t *Trail) Record(r api.AuditRecord) {
 	}
 	r.Node = cmp.Or(r.Node, t.o.Node)
 	s := t.spools[0]
-	if r.Kind == api.AuditRun {
-		s = t.spools[1]
+	for _, other := range t.spools[1:] {
+		if r.Kind == other.kind {
+			s = other
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

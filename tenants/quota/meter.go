@@ -135,21 +135,6 @@ func (t Ticket) Settle(attempts []api.Attempt) {
 	}
 }
 
-// HoldSession takes one of the tenant's sessions, until release is first called or this node dies.
-func (m *Meter) HoldSession(ctx context.Context, caller *tenants.Caller) (release func(), err error) {
-	a := m.lockAccount(caller)
-	defer a.mu.Unlock()
-	if err := m.takeLocked(ctx, a, sessions); err != nil {
-		return nil, err
-	}
-	return sync.OnceFunc(func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.touchLocked()
-		a.counters[sessions].used--
-	}), nil
-}
-
 func (m *Meter) lockAccount(caller *tenants.Caller) *account {
 	owner := caller.Owner()
 	for {
