@@ -41,27 +41,27 @@ func Predict(req *api.RunRequest) Needs {
 	default:
 		linux = "the language " + req.Language
 	}
-	if _, extra := Extra(req); extra != "" {
-		linux = extra
+	if need := extra(req); need != "" {
+		linux = need
 	} else if req.Image != "" && req.Image != api.DefaultImage {
 		linux = "the image " + req.Image
 	}
 	return Needs{Linux: linux, WasmOnly: req.Language == api.WASIModule, Imports: found.all}
 }
 
-// Extra names the first field that asks for more than a sandbox alone, and the need that it stands for.
-func Extra(req *api.RunRequest) (field, need string) {
+// extra is the first need that goes beyond a sandbox alone, or "".
+func extra(req *api.RunRequest) string {
 	switch {
 	case wantsNetwork(req):
-		return "network", "the network"
-	case len(req.Secrets) > 0:
-		return "secrets", "secrets"
+		return "the network"
+	case wantsSecrets(req):
+		return "secrets"
 	case len(req.Packages) > 0:
-		return "packages", "packages installed"
+		return "packages installed"
 	case req.Session != "":
-		return "session", "a session"
+		return "a session"
 	}
-	return "", ""
+	return ""
 }
 
 // imports is what a scanner found.

@@ -57,22 +57,30 @@ func (f *factor) reason(title string) string {
 // decides. It gives CodeForbidden if the request asks for more than its key's
 // scopes or its tenant's egress lists grant.
 func Assess(tenant *api.Tenant, key *api.Key, req *api.RunRequest) (api.Route, error) {
+	return assess(tenant, key, api.Risk{}, req)
+}
+
+// assess takes session as the least risk that there can be.
+func assess(tenant *api.Tenant, key *api.Key, session api.Risk, req *api.RunRequest) (api.Route, error) {
 	privateHost, err := permit(tenant, key, req)
 	if err != nil {
 		return api.Route{}, err
 	}
-	const byKey, byRequest = "set by the key", "raised by the request's risk"
+	const byKey, bySession, byRequest = "set by the key", "the session was made with it", "raised by the request's risk"
 
 	author := factor{levels: authors}
 	author.raise(string(cmp.Or(key.Author, api.AuthorModel)), byKey)
+	author.raise(string(session.Author), bySession)
 	author.raise(string(req.Risk.Author), byRequest)
 
 	tenancy := factor{levels: tenancies}
 	tenancy.raise(string(cmp.Or(tenant.Tenancy, api.TenancyMulti)), "set by the tenant")
+	tenancy.raise(string(session.Tenancy), bySession)
 	tenancy.raise(string(req.Risk.Tenancy), byRequest)
 
 	reach := factor{levels: reaches}
 	reach.raise(string(cmp.Or(key.Reach, api.ReachNone)), byKey)
+	reach.raise(string(session.Reach), bySession)
 	reach.raise(string(req.Risk.Reach), byRequest)
 	if wantsNetwork(req) {
 		reach.raise(string(api.ReachPublic), "the run asks for the network")
@@ -83,7 +91,7 @@ func Assess(tenant *api.Tenant, key *api.Key, req *api.RunRequest) (api.Route, e
 	if len(req.Files) > 0 && tenancy.name == string(api.TenancyMulti) {
 		reach.raise(string(api.ReachPrivate), "the run brings files to shared hosts")
 	}
-	if len(req.Secrets) > 0 {
+	if wantsSecrets(req) {
 		reach.raise(string(api.ReachSecrets), "the run asks for a secret")
 	}
 

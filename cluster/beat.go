@@ -46,6 +46,7 @@ type record struct {
 	Left     bool                      `json:"left,omitempty"`
 	Rungs    map[api.Tier]tiers.Status `json:"rungs,omitempty"`
 	Images   []*image.Image            `json:"images,omitempty"`
+	Offer
 }
 
 // serverName is the name in the node's certificate, so that no other can answer at its address.
@@ -68,6 +69,8 @@ func (c *Cluster) keepBeating() {
 			c.beat()
 		case <-c.news:
 			c.beat()
+		case done := <-c.refreshes:
+			c.look(done)
 		case <-stock.C:
 			if !c.cutOff.Load() && c.leases.Stock(c.stock()) {
 				c.withRedis(c.leases.Publish)
@@ -87,6 +90,39 @@ func (c *Cluster) beat() {
 		}
 		return c.leases.Publish(ctx)
 	})
+}
+
+// Refresh brings Peers up to date, unless Redis is away or ctx ends first. A nil Cluster has nothing to learn.
+func (c *Cluster) Refresh(ctx context.Context) {
+	if c == nil || c.cutOff.Load() {
+		return
+	}
+	done := make(chan struct{})
+	for ask := c.refreshes; ; ask = nil {
+		select {
+		case ask <- done:
+			continue
+		case <-done:
+		case <-ctx.Done():
+		case <-c.ctx.Done():
+		}
+		return
+	}
+}
+
+// look reads the records once, for all who are waiting in Refresh.
+func (c *Cluster) look(first chan struct{}) {
+	for done := first; done != nil; {
+		defer close(done)
+		select {
+		case done = <-c.refreshes:
+		default:
+			done = nil
+		}
+	}
+	if !c.cutOff.Load() {
+		c.withRedis(func(ctx context.Context) error { return c.exchange(ctx, nil) })
+	}
 }
 
 func (c *Cluster) withRedis(call func(context.Context) error) {

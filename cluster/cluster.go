@@ -1,6 +1,6 @@
 // Package cluster joins nodes into one service. Through Redis they learn of each
-// other and lease warm sandboxes. Runs and images go from node to node, over
-// mutual TLS.
+// other and lease warm sandboxes. Runs, images and calls to sessions go from node
+// to node, over mutual TLS.
 package cluster
 
 import (
@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,6 +75,8 @@ type Cluster struct {
 	// beating is the work that keeps this node's record in Redis, and news hurries it.
 	beating sync.WaitGroup
 	news    chan struct{}
+	// refreshes takes a channel, to close once Peers has been read afresh.
+	refreshes chan chan struct{}
 
 	peers atomic.Pointer[[]*Peer]
 	// cutOff is true while Redis doesn't answer.
@@ -83,7 +86,7 @@ type Cluster struct {
 
 	mu       sync.Mutex
 	draining bool
-	// guests are the peers' runs that are here.
+	// guests are the peers' runs and errands that are here.
 	guests sync.WaitGroup
 }
 
@@ -96,6 +99,7 @@ func Join(ctx context.Context, o Options) (*Cluster, error) {
 		},
 		redis: o.Redis, images: o.Images, silence: cmp.Or(o.Silence, DefaultSilence),
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), news: make(chan struct{}, 1), warned: map[string]bool{},
+		refreshes: make(chan chan struct{}),
 	}
 	var err error
 	if c.keys, err = deriveKeys(o.Key, c.self.serverName()); err != nil {
@@ -120,7 +124,7 @@ func Join(ctx context.Context, o Options) (*Cluster, error) {
 
 // Serve offers host's rungs to the peers, and keeps Peers current. It returns at once, and is called once.
 func (c *Cluster) Serve(host Host) {
-	c.host = host
+	c.host, c.self.Offer = host, host.Offer()
 	go func() {
 		if err := c.server.ServeTLS(c.listener, "", ""); c.ctx.Err() == nil {
 			c.log.Error("this node can no longer be reached by its peers", "error", err)
@@ -129,6 +133,18 @@ func (c *Cluster) Serve(host Host) {
 	c.beat()
 	c.beating.Go(c.keepBeating)
 	c.log.Info("joined the cluster", "node", c.self.Node, "zone", c.self.Zone, "url", c.self.URL, "peers", len(c.Peers()))
+}
+
+// Addresses are host:port of this node's listener for peers, and of every peer's. A nil Cluster has none.
+func (c *Cluster) Addresses() []string {
+	if c == nil {
+		return nil
+	}
+	addresses := []string{c.listener.Addr().String(), strings.TrimPrefix(c.self.URL, "https://")}
+	for _, p := range c.Peers() {
+		addresses = append(addresses, strings.TrimPrefix(p.record.URL, "https://"))
+	}
+	return addresses
 }
 
 // Drain takes no more runs from peers, and waits for those that are here to

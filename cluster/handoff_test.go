@@ -19,7 +19,7 @@ func TestARunCrossesEncryptedAndOnlyOnTheSendersWord(t *testing.T) {
 	a.seat(t, "unused").Release()
 	eventually(t, "an unused sandbox is given up", func() bool { return b.held.Load() == 0 })
 	code := strings.Repeat("a tenant's <code> ", 300_000)
-	if reply, err := a.seat(t, code).Run(t.Context()); err != nil || reply.Stdout != code || b.begun.Load() != 1 {
+	if reply, err := a.seat(t, code).Run(t.Context(), nil); err != nil || reply.Stdout != code || b.begun.Load() != 1 {
 		t.Errorf("%d programs began, and the last gave %v", b.begun.Load(), err)
 	}
 	if wire.saw("a tenant's") {
@@ -30,7 +30,7 @@ func TestARunCrossesEncryptedAndOnlyOnTheSendersWord(t *testing.T) {
 	if refusal, ok := err.(*api.Error); !ok || refusal.Code != api.CodeOverloaded || refusal.RetryAfter != time.Second { //nolint:errorlint // It must be bare.
 		t.Errorf("a refusal came back as %#v", err)
 	}
-	_, err = a.seat(t, "fault").Run(t.Context())
+	_, err = a.seat(t, "fault").Run(t.Context(), nil)
 	wantError(t, err, api.CodeInternal, "on node b; its log has the cause, under run_1")
 }
 
@@ -45,7 +45,7 @@ func TestACancelledRunStopsOnThePeerAndKeepsItsOutput(t *testing.T) {
 		}
 		cancel()
 	}()
-	if reply, err := a.seat(t, "wait").Run(ctx); err != nil || reply.Status != api.StatusCancelled || reply.Stdout != "wait" {
+	if reply, err := a.seat(t, "wait").Run(ctx, nil); err != nil || reply.Status != api.StatusCancelled || reply.Stdout != "wait" {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }
@@ -72,7 +72,7 @@ func TestALostPeerGivesAClearErrorAndBothEndsLetGo(t *testing.T) {
 				if err != nil {
 					return false
 				}
-				go func() { _, err := seat.Run(t.Context()); ended <- err }()
+				go func() { _, err := seat.Run(t.Context(), nil); ended <- err }()
 				eventually(t, "it begins or fails", func() bool { return b.begun.Load() > 0 || len(ended) > 0 })
 				return b.begun.Load() > 0 || <-ended == nil
 			})
@@ -101,7 +101,7 @@ func TestADrainingNodeTakesNoMoreAndFinishesWhatItHas(t *testing.T) {
 		t.Error("it didn't wait for its run")
 	}
 	close(b.finish)
-	if reply, err := seat.Run(t.Context()); err != nil || reply.Status != api.StatusOK || <-drained != nil {
+	if reply, err := seat.Run(t.Context(), nil); err != nil || reply.Status != api.StatusOK || <-drained != nil {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 	_ = b.Close()
@@ -118,7 +118,7 @@ func TestClosingCancelsAPeersRunAndSaysWhy(t *testing.T) {
 		}
 		b.cancel()
 	}()
-	reply, err := a.seat(t, "wait").Run(t.Context())
+	reply, err := a.seat(t, "wait").Run(t.Context(), nil)
 	if err != nil || reply.Status != api.StatusCancelled || !strings.Contains(strings.Join(reply.Route.Reasons, ""), "node b shut down") {
 		t.Errorf("got %+v, %v", reply, err)
 	}

@@ -34,6 +34,8 @@ func (n *node) Ready(tiers.Spec) bool            { return true }
 func (n *node) Rungs() map[api.Tier]tiers.Status { return nil }
 func (n *node) Close() error                     { return n.Cluster.Close() }
 
+func (n *node) Offer() Offer { return Offer{Home: "home of " + n.self.Node} }
+
 func (n *node) Seat(_ context.Context, h *Handoff) (Seat, error) {
 	if h.Body.Code == "refuse" {
 		return nil, warmpool.Overloaded(h.Tier, "is full")
@@ -49,10 +51,13 @@ type echo struct {
 
 func (e echo) Release() { e.held.Add(-1) }
 
-func (e echo) Run(ctx context.Context) (*api.RunReply, error) {
+func (e echo) Run(ctx context.Context, emit func(api.Event)) (*api.RunReply, error) {
 	defer e.Release()
 	e.begun.Add(1)
 	reply := &api.RunReply{Status: api.StatusOK, Stdout: e.code}
+	if emit != nil {
+		emit(api.Event{Kind: api.EventStdout, Text: e.code})
+	}
 	switch e.code {
 	case "fault":
 		return nil, io.ErrShortWrite

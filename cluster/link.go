@@ -15,6 +15,13 @@ import (
 	"time"
 )
 
+const (
+	// maxCalls share one connection. Further ones open another.
+	maxCalls = 128
+	// callWindow is the most that waits in memory for the reader of one call.
+	callWindow = 2 << 20
+)
+
 // link is the way to one peer, and what this node has learnt by using it.
 type link struct {
 	url       string
@@ -60,6 +67,7 @@ func (l *link) failedWithin(span time.Duration) bool {
 func (c *Cluster) newServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+runPath, c.serveRun)
+	mux.HandleFunc("POST "+errandPath, c.serveErrand)
 	mux.HandleFunc("GET "+imagePath+"{digest}", c.serveImage)
 	return &http.Server{
 		Handler: mux, TLSConfig: c.keys.tls(""), Protocols: onlyHTTP2(), HTTP2: c.http2(),
@@ -76,7 +84,11 @@ func onlyHTTP2() *http.Protocols {
 
 // http2 has either end drop a connection whose other end has been silent too long, pings and all.
 func (c *Cluster) http2() *http.HTTP2Config {
-	return &http.HTTP2Config{SendPingTimeout: c.silence / 5, PingTimeout: c.silence - c.silence/5, WriteByteTimeout: c.silence}
+	return &http.HTTP2Config{
+		SendPingTimeout: c.silence / 5, PingTimeout: c.silence - c.silence/5, WriteByteTimeout: c.silence,
+		// The connection's window outlasts those of all its calls, so one that isn't read stalls no other.
+		MaxConcurrentStreams: maxCalls, MaxReceiveBufferPerStream: callWindow, MaxReceiveBufferPerConnection: 2 * maxCalls * callWindow,
+	}
 }
 
 // listen returns a listener, and the URL by which peers reach it.

@@ -116,7 +116,7 @@ func TestPeersOutlastRedisAndAllIsPublishedAgain(t *testing.T) {
 	if owner, _ := a.Claim(t.Context(), a.Peers(), python); owner != nil {
 		t.Error("a lease came from nowhere")
 	}
-	if reply, err := a.seat(t, "still").Run(t.Context()); err != nil || reply.Stdout != "still" {
+	if reply, err := a.seat(t, "still").Run(t.Context(), nil); err != nil || reply.Stdout != "still" {
 		t.Errorf("without Redis: %+v, %v", reply, err)
 	}
 

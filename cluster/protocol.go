@@ -15,6 +15,7 @@ import (
 //	Handoff          →     checks policy, and takes a sandbox
 //	                 ←     an answer: empty if it has one
 //	true             →     runs the program
+//	                 ←     an answer for each event, if the run is streamed
 //	                 ←     an answer, with the reply
 //
 // Until the sender has sent true the program can't have begun, so it may go
@@ -36,11 +37,24 @@ type Handoff struct {
 	Patience time.Duration `json:"patience"`
 	// Lease, if there is one, asks for that warm sandbox or for nothing.
 	Lease string `json:"lease,omitempty"`
+	// Stream asks for the program's events as they happen.
+	Stream bool `json:"stream,omitempty"`
+}
+
+// Offer is what a node has besides its rungs. It doesn't change while the node lives.
+type Offer struct {
+	// Home is in the ids of the sessions that it holds, and is empty if it holds none.
+	Home string `json:"home,omitempty"`
+	// Secrets is true if it has the key that opens them.
+	Secrets bool `json:"secrets,omitempty"`
 }
 
 // Host is a node's own rungs, as it offers them to its peers.
 type Host interface {
 	Rungs() map[api.Tier]tiers.Status
+	Offer() Offer
+	// Do carries out what a peer has sent.
+	Do(ctx context.Context, e *Errand) (*Result, error)
 	// Seat checks policy, and takes a sandbox on this node. Its errors are Acquire's.
 	Seat(ctx context.Context, h *Handoff) (Seat, error)
 }
@@ -48,14 +62,16 @@ type Host interface {
 // Seat is a sandbox that is held for one program. Call one of its methods, once.
 type Seat interface {
 	// Run runs the program and gives the sandbox up. The reply has what the
-	// sandbox decides, and the errors are those of tiers.Sandbox's Exec.
-	Run(ctx context.Context) (*api.RunReply, error)
+	// sandbox decides, and the errors are those of tiers.Sandbox's Exec. emit, unless
+	// it is nil, is told the program's output as it comes, and may block.
+	Run(ctx context.Context, emit func(api.Event)) (*api.RunReply, error)
 	// Release gives the sandbox up, unused.
 	Release()
 }
 
-// answer holds a reply, an error or a need.
+// answer holds an event, a reply, an error or a need.
 type answer struct {
+	Event      *api.Event       `json:"event,omitempty"`
 	Reply      *api.RunReply    `json:"reply,omitempty"`
 	Error      *api.Error       `json:"error,omitempty"`
 	RetryAfter time.Duration    `json:"retry_after,omitempty"`

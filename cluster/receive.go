@@ -50,7 +50,11 @@ func (c *Cluster) serveRun(w http.ResponseWriter, r *http.Request) {
 	}
 	select {
 	case <-begin:
-		reply, err := seat.Run(ctx)
+		var emit func(api.Event)
+		if h.Stream {
+			emit = func(e api.Event) { send(answer{Event: &e}) }
+		}
+		reply, err := seat.Run(ctx, emit)
 		if err == nil && reply.Status == api.StatusCancelled && c.ctx.Err() != nil {
 			reply.Route.Reasons = append(reply.Route.Reasons, "cancelled: node "+c.self.Node+" shut down")
 		}

@@ -82,7 +82,7 @@ func (s *remoteSeat) Release() {
 	s.peer.link.runs.Add(-1)
 }
 
-func (s *remoteSeat) Run(ctx context.Context) (*api.RunReply, error) {
+func (s *remoteSeat) Run(ctx context.Context, emit func(api.Event)) (*api.RunReply, error) {
 	defer s.Release()
 	if ctx.Err() != nil {
 		return s.cancelled(), nil
@@ -90,14 +90,21 @@ func (s *remoteSeat) Run(ctx context.Context) (*api.RunReply, error) {
 	silence := s.cluster.silence
 	limit := time.AfterFunc(s.timeout+wrapUp*silence, s.cut)
 	defer limit.Stop()
+	// A cut that comes after the call has ended does no harm.
 	defer context.AfterFunc(ctx, func() {
 		_ = s.request.Close()
-		limit.Reset(silence)
+		time.AfterFunc(silence, s.cut)
 	})()
 	_, _ = io.WriteString(s.request, "true\n") // A failure shows in the answer.
 
 	var a answer
 	err := s.in.Decode(&a)
+	for ; err == nil && a.Event != nil && emit != nil; err = s.in.Decode(&a) {
+		limit.Stop() // A slow reader is no fault of the peer's.
+		emit(*a.Event)
+		limit.Reset(s.timeout + wrapUp*silence)
+		a = answer{}
+	}
 	switch {
 	case err == nil && a.Reply != nil:
 		return a.Reply, nil

@@ -29,6 +29,9 @@ func (p *Peer) Zone() api.Zone { return p.record.Zone }
 // Draining reports whether it has stopped taking runs.
 func (p *Peer) Draining() bool { return p.record.Draining }
 
+// Offer is what it has besides its rungs.
+func (p *Peer) Offer() Offer { return p.record.Offer }
+
 // Rung is the state of one of its rungs.
 func (p *Peer) Rung(name api.Tier) tiers.Status { return p.record.Rungs[name] }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/classifier"
 	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tiers"
 )
 
@@ -27,6 +28,12 @@ func (r *run) admit(req Request) (err error) {
 	if r.program, err = programOf(&r.body); err != nil {
 		return err
 	}
+	return r.classify(req)
+}
+
+// classify takes r.body and r.pin as valid.
+func (r *run) classify(req Request) (err error) {
+	caller := req.Caller
 	if r.route, err = classifier.Assess(&caller.Tenant, &caller.Key, &r.body); err != nil {
 		return err
 	}
@@ -35,7 +42,8 @@ func (r *run) admit(req Request) (err error) {
 	if r.terms.zone != "" {
 		r.because("zoning is on: reach is " + string(r.route.Reach) + ", so the run goes to a " + string(r.terms.zone) + " node")
 	}
-	r.handoff = cluster.Handoff{ID: req.ID, KeyID: caller.Key.ID, Pin: req.Pin, Body: req.Body}
+	r.handoff = cluster.Handoff{ID: req.ID, KeyID: caller.Key.ID, Pin: req.Pin, Body: req.Body, Stream: req.Emit != nil}
+	r.tenant = caller.Tenant.Name
 	if r.pin != "" {
 		if r.override, err = classifier.Pin(&caller.Tenant, &caller.Key, &r.route, r.pin); err != nil {
 			return err
@@ -54,8 +62,24 @@ func (r *run) admit(req Request) (err error) {
 			return err
 		}
 	}
-	if needs.Linux != "" {
-		return r.leaveWasm(needs.Linux)
+	if needs.Linux == "" {
+		return nil
+	}
+	if err := r.leaveWasm(needs.Linux); err != nil {
+		return err
+	}
+	return r.admitSupplies(caller)
+}
+
+// admitSupplies refuses what can't be supplied before a sandbox is taken. A node
+// without the secrets key leaves the secrets to the one that it hands the run to.
+func (r *run) admitSupplies(caller *tenants.Caller) (err error) {
+	if r.supplies, err = suppliesOf(caller, &r.body); err != nil || r.supplies == nil {
+		return err
+	}
+	r.secrets = r.supplies.secrets()
+	if r.terms.secrets = len(r.secrets) > 0; r.ladder.offer.Secrets {
+		return r.checkSecrets(caller, r.supplies.Stored, r.supplies.Sealed)
 	}
 	return nil
 }
@@ -96,16 +120,6 @@ func (r *run) leaveWasm(need string) error {
 	return nil
 }
 
-// offered refuses what is classified, but not built.
-func (r *run) offered() *api.Error {
-	field, need := classifier.Extra(&r.body)
-	if field == "" {
-		return nil
-	}
-	return api.Errorf(api.CodeTierUnsuitable,
-		"%s: the run needs %s, which this version doesn't offer on any rung; leave the field out of the request and the key's defaults", field, need)
-}
-
 // first finds the lowest of the rungs that is available.
 func (r *run) first(rungs []api.Tier) (step, bool) {
 	for _, name := range rungs {
@@ -144,6 +158,8 @@ func (r *run) settle(s *seat) {
 		why = "had no such sandbox ready"
 	} else if !r.terms.allow(r.ladder.zone) {
 		why = "is " + string(r.ladder.zone)
+	} else if !r.terms.metBy(r.ladder.offer) {
+		why = "lacks the secrets key"
 	}
 	r.route.Node = s.peer.Name()
 	r.because("node " + r.route.Node + " runs it: node " + r.node + ", which took the request, " + why)

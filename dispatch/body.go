@@ -34,13 +34,26 @@ func check(body *api.RunRequest, ceilings api.Limits) error {
 	switch {
 	case body.Code == "":
 		return invalid("code", "is missing or empty; send the program's source")
-	case len(body.User) > maxLabelBytes:
-		return invalid("user", "is %d bytes; use at most %d", len(body.User), maxLabelBytes)
-	case len(body.Session) > maxLabelBytes:
-		return invalid("session", "is %d bytes; use at most %d", len(body.Session), maxLabelBytes)
+	case body.Context != "" && body.Session == "":
+		return invalid("context", "names one of a session's interpreters; send session too, or leave it out")
 	}
+	return checkOptions(body, ceilings)
+}
+
+// checkOptions validates what a run has in common with a new session.
+func checkOptions(body *api.RunRequest, ceilings api.Limits) error {
 	options := api.Defaults{Network: body.Network, Secrets: body.Secrets, Packages: body.Packages, Image: body.Image, Limits: body.Limits}
-	return cmp.Or(tenants.CheckRisk("risk.", body.Risk), tenants.CheckOptions("", options, ceilings), checkWords(body.Args, body.Env))
+	return cmp.Or(
+		checkLabel("user", body.User), tenants.CheckRisk("risk.", body.Risk), tenants.CheckOptions("", options, ceilings),
+		checkSealed(body.SealedSecrets), checkWords(body.Args, body.Env),
+	)
+}
+
+func checkLabel(field, value string) error {
+	if len(value) > maxLabelBytes {
+		return invalid(field, "is %d bytes; use at most %d", len(value), maxLabelBytes)
+	}
+	return nil
 }
 
 func checkWords(args []string, env map[string]string) error {
@@ -125,19 +138,25 @@ func (d *Dispatcher) checkLanguage(language, image string) error {
 	if image == api.DefaultImage && (language == api.WASIModule || slices.Contains(defaultLanguages, language)) {
 		return nil
 	}
-	known, err := d.languages(image)
-	if theirs := d.ladder.cluster.PeerImage(image); theirs != nil {
-		known, err = theirs.Runs(), nil
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || api.CodeOf(err) == api.CodeNotFound || api.CodeOf(err) == api.CodeInvalidRequest:
-		return invalid("image", "there is no image %q; use one that `rung image list` shows, or add it with `rung image add`", image)
-	case err != nil:
-		return fmt.Errorf("read the languages of the image %s: %w", image, err)
-	case language != api.WASIModule && !slices.Contains(known, language):
+	known, err := d.languagesOf(image)
+	if err == nil && language != api.WASIModule && !slices.Contains(known, language) {
 		return invalid("language", "the image %q has no language %.80q; use one of %q, or wasm for a WASI module", image, language, known)
 	}
-	return nil
+	return err
+}
+
+func (d *Dispatcher) languagesOf(image string) ([]string, error) {
+	if theirs := d.ladder.cluster.PeerImage(image); theirs != nil {
+		return theirs.Runs(), nil
+	}
+	switch known, err := d.languages(image); {
+	case errors.Is(err, fs.ErrNotExist) || api.CodeOf(err) == api.CodeNotFound || api.CodeOf(err) == api.CodeInvalidRequest:
+		return nil, invalid("image", "there is no image %q; use one that `rung image list` shows, or add it with `rung image add`", image)
+	case err != nil:
+		return nil, fmt.Errorf("read the languages of the image %s: %w", image, err)
+	default:
+		return known, nil
+	}
 }
 
 // programOf decodes a body that has its defaults.

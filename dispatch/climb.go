@@ -62,6 +62,10 @@ func (r *run) spare(ctx context.Context, s step, patience time.Duration) *seat {
 
 // tryWasm runs the program on Wasm, and starts it again higher up if that can't or shouldn't finish it.
 func (r *run) tryWasm(ctx context.Context, wasm *seat) (*api.RunReply, error) {
+	if r.relay != nil && !r.canClimb() {
+		return r.streamWasm(ctx, wasm)
+	}
+	r.relay.hold()
 	reply, higher, err := r.race(ctx, wasm)
 	need, needy := errors.AsType[*tiers.NeedError](err)
 	// Wasm may have finished just as the higher sandbox arrived, and then its answer stands.
@@ -80,26 +84,36 @@ func (r *run) tryWasm(ctx context.Context, wasm *seat) (*api.RunReply, error) {
 			r.climbs.remember(r.spec.Tenant, r.program, "")
 		}
 	default:
-		r.settle(wasm)
+		if r.settle(wasm); err == nil {
+			r.announce()
+		}
 	}
 	return reply, err
 }
 
 // climbForNeed starts the program again, in higher if that isn't nil.
 func (r *run) climbForNeed(ctx context.Context, need string, higher *seat) (*api.RunReply, error) {
-	need = fmt.Sprintf("%.200s", need) // The program chose some of it.
-	err := r.leaveWasm(need)
+	err := r.learnNeed(need)
 	if err != nil {
 		return nil, err
 	}
 	r.route.ClimbedFrom = api.Wasm
-	r.climbs.remember(r.spec.Tenant, r.program, need)
 	if higher == nil {
 		if higher, err = r.acquire(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return r.finish(ctx, higher)
+}
+
+// learnNeed rules Wasm out, for this run and for the next of the same program.
+func (r *run) learnNeed(need string) error {
+	need = fmt.Sprintf("%.200s", need) // The program chose some of it.
+	err := r.leaveWasm(need)
+	if err == nil {
+		r.climbs.remember(r.spec.Tenant, r.program, need)
+	}
+	return err
 }
 
 // race runs the program on Wasm. Once that is over budget it also asks the next

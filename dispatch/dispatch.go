@@ -1,5 +1,6 @@
 // Package dispatch is a request's life: it validates and classifies it, takes a
 // sandbox on the lowest rung that will do, runs it, and climbs if it must.
+// It also holds calls to sessions to policy, and takes them to their node.
 package dispatch
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/egress"
 	"github.com/rung/rung/internal/throttle"
 	"github.com/rung/rung/session"
 	"github.com/rung/rung/tenants"
@@ -46,11 +48,16 @@ type Options struct {
 	Sessions *session.Manager
 	// Tenants is where sessions and the proxy read the live policy.
 	Tenants *tenants.Registry
+	// Egress gives sandboxes their way out. Without it or Tenants, the network and secrets are refused.
+	Egress *egress.Proxy
+	// Vault is nil on a node that lacks the secrets key, which so takes no work with secrets.
+	Vault *egress.Vault
 	// Meter and Audit may be nil, and stay the caller's to close. Only the node
 	// that takes a request charges and records it, wherever it runs.
 	Meter *quota.Meter
 	Audit *audit.Trail
-	// Observe, if set, sees each finished or refused run. It must be quick, and change nothing.
+	// Observe, if set, sees each finished or refused run, and each record of kind
+	// session that has denials. It must be quick, and change nothing.
 	Observe func(*api.AuditRecord)
 	// Log may be nil.
 	Log *slog.Logger
@@ -68,6 +75,12 @@ type Dispatcher struct {
 	meter     *quota.Meter
 	audit     *audit.Trail
 	observe   func(*api.AuditRecord)
+	tenants   *tenants.Registry
+	egress    *egress.Proxy
+	vault     *egress.Vault
+	// sessions is nil if this node holds none.
+	sessions *session.Manager
+	gates    gates
 }
 
 // New makes a Dispatcher.
@@ -76,10 +89,14 @@ func New(o Options) *Dispatcher {
 		node: o.Node, ladder: newLadder(o),
 		budget: cmp.Or(o.WasmBudget, DefaultWasmBudget), languages: o.Languages,
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(),
-		meter: o.Meter, audit: o.Audit, observe: o.Observe,
+		meter: o.Meter, audit: o.Audit, observe: o.Observe, tenants: o.Tenants, egress: o.Egress, vault: o.Vault,
 	}
 	if d.languages == nil {
 		d.languages = defaultImageOnly
+	}
+	if d.ladder.offer.Home != "" {
+		d.sessions = o.Sessions
+		d.startSessions()
 	}
 	return d
 }
@@ -110,6 +127,11 @@ func (d *Dispatcher) Run(ctx context.Context, req Request) (*api.RunReply, error
 	ctx, release := req.Caller.Bind(ctx)
 	defer release()
 	r, began := &run{Dispatcher: d}, time.Now()
+	if req.Emit != nil {
+		r.relay = &relay{emit: req.Emit}
+		ctx, r.relay.cancel = context.WithCancel(ctx)
+		defer r.relay.cancel()
+	}
 	reply, err := r.metered(ctx, req)
 	if errors.Is(context.Cause(ctx), tenants.ErrRevoked) {
 		if err != nil {

@@ -168,21 +168,24 @@ func TestStandIns(t *testing.T) {
 	})
 }
 
-func TestWhatIsNotOfferedIsClassifiedAndRefused(t *testing.T) {
-	for field, body := range map[string]api.RunRequest{
-		"network":  {Code: "1", Network: &api.Network{Allow: []string{"example.com"}}},
-		"secrets":  {Code: "1", Secrets: []string{"A"}},
-		"packages": {Code: "1", Packages: []string{"rich"}},
-		"session":  {Code: "1", Session: "s"},
+func TestWhatANodeCannotSupplyIsClassifiedAndRefused(t *testing.T) {
+	for field, c := range map[string]struct {
+		body api.RunRequest
+		code api.Code
+		text string
+	}{
+		"network":        {api.RunRequest{Network: &api.Network{Allow: []string{"example.com"}}}, api.CodeTierUnsuitable, "can't be given"},
+		"secrets":        {api.RunRequest{Secrets: []string{"A"}}, api.CodeTierUnavailable, "RUNG_SECRETS_KEY"},
+		"sealed_secrets": {api.RunRequest{SealedSecrets: map[string]string{"A": "token"}}, api.CodeTierUnavailable, "RUNG_SECRETS_KEY"},
+		"packages":       {api.RunRequest{Packages: []string{"rich"}}, api.CodeTierUnsuitable, "doesn't offer"},
 	} {
 		r := newRig(t)
-		r.Body, r.Caller.Tenant.Egress.Allow, r.Caller.Key.Author = &body, []string{"example.com"}, api.AuthorTrusted
-		if field != "session" {
-			r.refuses(api.CodeForbidden, field)
-		}
+		r.Body, r.Caller.Tenant.Egress.Allow, r.Caller.Key.Author = &c.body, []string{"example.com"}, api.AuthorTrusted
+		r.Body.Code = "1"
+		r.refuses(api.CodeForbidden, field)
 		r.Caller.Key.Scopes = []string{"network", "packages", "secret:A"}
-		r.refuses(api.CodeTierUnsuitable, field+": ", "doesn't offer")
-		r.explains(api.GVisor, "doesn't offer")
+		r.refuses(c.code, c.text)
+		equal(r, r.gvisor.runs.Load(), 0)
 	}
 }
 

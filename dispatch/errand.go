@@ -2,12 +2,13 @@ package dispatch
 
 import (
 	"io"
+	"slices"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/tiers"
 )
 
-// op names what an errand is for. In the audit it follows "session.".
+// op names what an errand is for.
 type op string
 
 const (
@@ -39,13 +40,24 @@ const (
 	opSignal        op = "signal"
 )
 
+// works is true of what sets code going in a session, or brings it data. Runs are such too.
+func (o op) works() bool { return o == opUpload || o == opInput || o.computes() }
+
+// computes is true of what a tenant that has spent its CPU may not do.
+func (o op) computes() bool { return o == opCreate || o == opResume || o == opFork || o == opStart }
+
+func (o op) audited() bool {
+	return o.computes() || slices.Contains([]op{opUpdate, opEnd, opPause, opUpload, opDownload}, o)
+}
+
+func (o op) action() string { return "session." + string(o) }
+
 // errand is a call about sessions, in the one form that both this node and a
 // peer take. It carries no verdict: the node that holds the session forms its own.
 type errand struct {
 	Op op `json:"op"`
-	// ID is the request's, and Node took it.
-	ID   string `json:"id"`
-	Node string `json:"node"`
+	// ID is the request's.
+	ID string `json:"id"`
 	// KeyID is empty for the admin.
 	KeyID   string `json:"key_id,omitempty"`
 	Session string `json:"session,omitempty"`
@@ -59,7 +71,8 @@ type errand struct {
 	Body      *api.RunRequest     `json:"body,omitempty"`
 	Stream    bool                `json:"stream,omitempty"`
 	Lifetimes api.Lifetimes       `json:"lifetimes,omitzero"`
-	Paths     []string            `json:"paths,omitempty"`
+	Path      string              `json:"path,omitempty"`
+	To        string              `json:"to,omitempty"`
 	Count     int                 `json:"count,omitempty"`
 	Size      int64               `json:"size,omitempty"`
 	Command   tiers.Command       `json:"command,omitzero"`
@@ -70,6 +83,18 @@ type errand struct {
 
 	upload io.Reader
 	note   func(note) error
+}
+
+// cleanPaths puts the paths as tiers.Files takes them. Doing it twice changes nothing.
+func (e *errand) cleanPaths() error {
+	for _, path := range [...]*string{&e.Path, &e.To} {
+		clean, err := sessionPath(*path)
+		if err != nil {
+			return invalid("path", "%.200q %v", *path, err)
+		}
+		*path = clean
+	}
+	return nil
 }
 
 // note is something that an errand tells before it ends: a run's event, or a process's output.

@@ -56,39 +56,71 @@ func filesOf(inputs []api.InputFile, workspaceMB int64) ([]tiers.File, error) {
 	return files, nil
 }
 
-// workspacePath makes a path clean, and relative to the workspace.
+// workspacePath makes a file's path clean, and relative to the workspace.
 func workspacePath(given string) (string, error) {
-	if len(given) > maxPathBytes {
-		return "", fmt.Errorf("is %d bytes; use at most %d", len(given), maxPathBytes)
+	if err := checkNames(given); err != nil {
+		return "", err
 	}
-	if !utf8.ValidString(given) {
-		return "", errors.New("isn't UTF-8; rename it")
-	}
-	last := ""
-	for last = range strings.SplitSeq(given, "/") {
-		switch {
-		case last == "..":
-			return "", errors.New(`holds ".."; name a place inside the workspace directly`)
-		case len(last) > maxNameBytes:
-			return "", fmt.Errorf("holds a name of %d bytes; use at most %d", len(last), maxNameBytes)
-		case strings.ContainsRune(last, 0):
-			return "", errors.New("holds a NUL; leave it out")
-		}
-	}
-	if last == "" || last == "." {
+	if last := given[strings.LastIndexByte(given, '/')+1:]; last == "" || last == "." {
 		return "", errors.New("doesn't end in a file's name; give one, such as data.csv")
 	}
-	name := path.Clean(given)
-	for _, root := range []string{tiers.Workspace + "/", tiers.WorkspaceAlias + "/"} {
-		name = strings.TrimPrefix(name, root)
-	}
-	switch {
-	case path.IsAbs(name):
+	name, inside := relative(path.Clean(given))
+	if !inside || name == "." {
 		return "", fmt.Errorf("is outside the workspace; use a relative path, or one under %s or %s", tiers.Workspace, tiers.WorkspaceAlias)
-	case strings.Count(name, "/") >= maxPathDepth:
-		return "", fmt.Errorf("is nested too deeply; use at most %d names", maxPathDepth)
 	}
-	return name, nil
+	return name, checkDepth(name)
+}
+
+// sessionPath is workspacePath for a session, where a path may name a folder, and may be in /tmp.
+func sessionPath(given string) (string, error) {
+	if err := checkNames(given); err != nil {
+		return "", err
+	}
+	name, inside := relative(path.Clean(given))
+	if !inside && name != "/tmp" && !strings.HasPrefix(name, "/tmp/") {
+		return "", fmt.Errorf("is outside the workspace; use a relative path, or one under %s, %s, %s or /tmp", tiers.Workspace, tiers.WorkspaceAlias, tiers.UserAlias)
+	}
+	return name, checkDepth(name)
+}
+
+func checkNames(given string) error {
+	if len(given) > maxPathBytes {
+		return fmt.Errorf("is %d bytes; use at most %d", len(given), maxPathBytes)
+	}
+	if !utf8.ValidString(given) {
+		return errors.New("isn't UTF-8; rename it")
+	}
+	for name := range strings.SplitSeq(given, "/") {
+		switch {
+		case name == "..":
+			return errors.New(`holds ".."; name a place inside the workspace directly`)
+		case len(name) > maxNameBytes:
+			return fmt.Errorf("holds a name of %d bytes; use at most %d", len(name), maxNameBytes)
+		case strings.ContainsRune(name, 0):
+			return errors.New("holds a NUL; leave it out")
+		}
+	}
+	return nil
+}
+
+// relative takes any name of the workspace off the front of a clean path.
+func relative(name string) (_ string, inside bool) {
+	for _, root := range [...]string{tiers.Workspace, tiers.WorkspaceAlias, tiers.UserAlias} {
+		if name == root {
+			return ".", true
+		}
+		if rest, ok := strings.CutPrefix(name, root+"/"); ok {
+			return rest, true
+		}
+	}
+	return name, !path.IsAbs(name)
+}
+
+func checkDepth(name string) error {
+	if strings.Count(name, "/") >= maxPathDepth {
+		return fmt.Errorf("is nested too deeply; use at most %d names", maxPathDepth)
+	}
+	return nil
 }
 
 // tree maps each path in use to the index of the first file that used it.

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/rung/rung/api"
@@ -12,7 +11,7 @@ import (
 	"github.com/rung/rung/warmpool"
 )
 
-// host serves the runs that peers hand to this node. The node that took the
+// host serves the runs and errands that peers hand to this node. The node that took the
 // request charges it, audits it and makes it climb.
 type host struct {
 	*Dispatcher
@@ -26,6 +25,8 @@ func (d *Dispatcher) Host(callers func(keyID string) (*tenants.Caller, error)) c
 
 func (h host) Rungs() map[api.Tier]tiers.Status { return h.ladder.report() }
 
+func (h host) Offer() cluster.Offer { return h.ladder.offer }
+
 // Seat judges the request from scratch, and takes a sandbox here or nowhere.
 func (h host) Seat(ctx context.Context, handed *cluster.Handoff) (cluster.Seat, error) {
 	caller, err := h.callers(handed.KeyID)
@@ -36,10 +37,7 @@ func (h host) Seat(ctx context.Context, handed *cluster.Handoff) (cluster.Seat, 
 	if err := r.admit(Request{ID: handed.ID, Caller: caller, Pin: handed.Pin, Body: handed.Body}); err != nil {
 		return nil, err
 	}
-	if err := r.offered(); err != nil {
-		return nil, err
-	}
-	s, err := r.agree(handed)
+	s, err := r.agree(handed.Tier, handed.StandIn)
 	if err != nil {
 		return nil, err
 	}
@@ -50,13 +48,13 @@ func (h host) Seat(ctx context.Context, handed *cluster.Handoff) (cluster.Seat, 
 	if err != nil {
 		return nil, fault(s, err)
 	}
-	return guestSeat{got.Seat, caller, h.node}, nil
+	return guestSeat{got.Seat, caller, h.Dispatcher}, nil
 }
 
 // agree finds the step that a peer asks for, if this node's own policy leads there too.
-func (r *run) agree(handed *cluster.Handoff) (step, error) {
-	name := handed.Tier
-	if handed.StandIn == api.StandInGVisor {
+func (r *run) agree(tier api.Tier, standIn api.StandIn) (step, error) {
+	name := tier
+	if standIn == api.StandInGVisor {
 		name = api.MicroVM
 	}
 	if !slices.Contains(r.rungs, name) {
@@ -67,7 +65,7 @@ func (r *run) agree(handed *cluster.Handoff) (step, error) {
 		return step{}, api.Errorf(api.CodeTierUnavailable, "zoning is on, and node %s isn't %s; try again", r.node, r.terms.zone)
 	}
 	s, ok := r.ladder.step(name, r.terms)
-	if !ok || s.local == nil || s.name != handed.Tier || s.standIn != handed.StandIn {
+	if !ok || s.local == nil || s.name != tier || s.standIn != standIn {
 		return step{}, api.Errorf(api.CodeTierUnavailable, "node %s can't offer the %s rung now: %s", r.node, name, reasonOf(r.ladder.status(name)))
 	}
 	return s, nil
@@ -77,15 +75,15 @@ func (r *run) agree(handed *cluster.Handoff) (step, error) {
 type guestSeat struct {
 	cluster.Seat
 	caller *tenants.Caller
-	node   string
+	node   *Dispatcher
 }
 
-func (s guestSeat) Run(ctx context.Context) (*api.RunReply, error) {
+func (s guestSeat) Run(ctx context.Context, emit func(api.Event)) (*api.RunReply, error) {
 	ctx, release := s.caller.Bind(ctx)
 	defer release()
-	reply, err := s.Seat.Run(ctx)
-	if err == nil && reply.Status == api.StatusCancelled && errors.Is(context.Cause(ctx), tenants.ErrRevoked) {
-		reply.Route.Reasons = append(reply.Route.Reasons, "cancelled: node "+s.node+" learnt that the key was revoked")
+	reply, err := s.Seat.Run(ctx, emit)
+	if err == nil {
+		s.node.noteRevocation(ctx, reply)
 	}
 	return reply, err
 }

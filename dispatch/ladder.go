@@ -16,6 +16,7 @@ type ladder struct {
 	gvisorForMicroVM bool
 	zone             api.Zone
 	zoning           func() bool
+	offer            cluster.Offer
 	// cluster is nil on a single node.
 	cluster *cluster.Cluster
 }
@@ -31,6 +32,12 @@ type terms struct {
 	pinned bool
 	// zone is "" while zoning is off.
 	zone api.Zone
+	// session asks for a node that holds sessions, and secrets for one with the secrets key.
+	session, secrets bool
+}
+
+func (t terms) metBy(o cluster.Offer) bool {
+	return (!t.session || o.Home != "") && (!t.secrets || o.Secrets)
 }
 
 func (t terms) allow(zone api.Zone) bool { return t.zone == "" || t.zone == zone }
@@ -50,6 +57,10 @@ func newLadder(o Options) ladder {
 	l := ladder{
 		rungs: map[api.Tier]*rung{}, gvisorForMicroVM: o.GVisorForMicroVM,
 		zone: cmp.Or(o.Zone, api.ZonePublic), zoning: o.Zoning, cluster: o.Cluster,
+	}
+	l.offer.Secrets = o.Vault != nil
+	if o.Sessions != nil && o.Tenants != nil {
+		l.offer.Home = o.Sessions.Home()
 	}
 	for _, tier := range o.Tiers {
 		l.rungs[tier.Name()] = &rung{Tier: tier}
@@ -89,7 +100,7 @@ func (l ladder) step(name api.Tier, t terms) (step, bool) {
 // find fills in the nodes that can serve as s. Wasm stays on this node if it can.
 func (l ladder) find(s step, t terms) (step, bool) {
 	forMicroVM := s.standIn == api.StandInGVisor
-	if status := l.status(s.name); t.allow(l.zone) && status.Available && (status.StandIn == s.standIn || forMicroVM && l.canStandIn()) {
+	if status := l.status(s.name); t.allow(l.zone) && t.metBy(l.offer) && status.Available && (status.StandIn == s.standIn || forMicroVM && l.canStandIn()) {
 		s.local, s.room = l.rungs[s.name], status.Queued == 0
 		if s.name == api.Wasm {
 			return s, true
@@ -100,7 +111,7 @@ func (l ladder) find(s step, t terms) (step, bool) {
 		if forMicroVM {
 			status.StandIn = p.Rung(api.MicroVM).StandIn
 		}
-		if t.allow(p.Zone()) && !p.Draining() && status.Available && status.StandIn == s.standIn {
+		if t.allow(p.Zone()) && t.metBy(p.Offer()) && !p.Draining() && status.Available && status.StandIn == s.standIn {
 			s.peers, s.room = append(s.peers, p), s.room || status.Queued == 0
 		}
 	}

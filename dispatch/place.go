@@ -34,18 +34,25 @@ func (r *run) take(ctx context.Context, s step, patience time.Duration) (*seat, 
 	if got := r.takeLeased(ctx, s, deadline); got != nil {
 		return got, nil
 	}
-	var refusal error
-	for _, peer := range r.ladder.order(s) {
-		var got *seat
-		var err error
+	var got *seat
+	err := r.ladder.onAnyNode(s, deadline, func(peer *cluster.Peer) (err error) {
 		if peer == nil {
 			got, err = r.takeLocal(ctx, s, time.Until(deadline))
 		} else {
 			got, err = r.takeRemote(ctx, s, peer, "", time.Until(deadline))
 		}
+		return err
+	})
+	return got, err
+}
+
+// onAnyNode tries a step's nodes in order, with nil for this one, until one is neither full nor unable.
+func (l ladder) onAnyNode(s step, deadline time.Time, try func(*cluster.Peer) error) (refusal error) {
+	for _, peer := range l.order(s) {
+		err := try(peer)
 		switch code := api.CodeOf(err); {
 		case code != api.CodeOverloaded && code != api.CodeTierUnavailable && code != api.CodeStoreUnavailable:
-			return got, err
+			return err
 		// A rung that is full anywhere is full, not missing.
 		case refusal == nil || code == api.CodeOverloaded:
 			refusal = err
@@ -55,7 +62,7 @@ func (r *run) take(ctx context.Context, s step, patience time.Duration) (*seat, 
 			break
 		}
 	}
-	return nil, refusal
+	return refusal
 }
 
 // order lists the nodes of a step as they are to be tried, with nil for this
@@ -114,7 +121,14 @@ func (r *run) takeLocal(ctx context.Context, s step, patience time.Duration) (*s
 	if err != nil {
 		return nil, err
 	}
-	return &seat{step: s, Seat: &localSeat{sandbox, r.program, spec.Limits.OutputBytes}}, nil
+	local := &localSeat{sandbox: sandbox, program: r.program, outputBytes: spec.Limits.OutputBytes}
+	if r.supplies != nil {
+		if err := r.supply(ctx, local); err != nil {
+			local.Release()
+			return nil, err
+		}
+	}
+	return &seat{step: s, Seat: local}, nil
 }
 
 func (r *run) fetchImage(ctx context.Context, deadline time.Time) error {
@@ -133,26 +147,4 @@ func (r *run) fetchImage(ctx context.Context, deadline time.Time) error {
 func (r *rung) ready(spec tiers.Spec) bool {
 	lender, ok := r.Tier.(warmpool.Lender)
 	return !ok || lender.Ready(spec)
-}
-
-// localSeat is a sandbox of this node.
-type localSeat struct {
-	tiers.Sandbox
-	program     *tiers.Program
-	outputBytes int64
-}
-
-// Run runs the program from its start, with its whole timeout and no output yet.
-func (s *localSeat) Run(ctx context.Context) (*api.RunReply, error) {
-	defer s.Release()
-	collector := tiers.NewCollector(s.outputBytes)
-	began := time.Now()
-	outcome, err := s.Exec(ctx, s.program, collector)
-	took := time.Since(began)
-	if err != nil {
-		return nil, err
-	}
-	reply, info := collector.Reply(outcome), s.Info()
-	reply.Route.Warm, reply.Route.Runtime, reply.Usage.RunMS = info.Warm, info.Runtime, milliseconds(took)
-	return reply, nil
 }

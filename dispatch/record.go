@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/tenants"
 )
 
 // charge notes an attempt. One that was stopped, with no CPU time to show, is charged its wall time.
@@ -35,8 +36,7 @@ func (r *run) record(ctx context.Context, req Request, began time.Time, reply *a
 	} else if err != nil && errors.Is(err, ctx.Err()) {
 		record.Outcome = string(api.StatusCancelled)
 	}
-	overQuota := record.Outcome == string(api.CodeRateLimited) || record.Outcome == string(api.CodeQuotaExceeded)
-	if r.audit != nil && (!overQuota || r.refusals.Keep(record.Tenant, record, record.Time)) {
+	if r.audit != nil && r.worthKeeping(record) {
 		// A conversion would copy the code, which can be megabytes.
 		sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(req.Body.Code), len(req.Body.Code)))
 		record.CodeSHA256 = hex.EncodeToString(sum[:])
@@ -46,7 +46,7 @@ func (r *run) record(ctx context.Context, req Request, began time.Time, reply *a
 		r.observe(record)
 	}
 	level := slog.LevelDebug
-	if record.Override || record.Route.StandIn != "" {
+	if record.Override || record.Route.StandIn != "" && record.Session == "" {
 		level = slog.LevelInfo
 	}
 	if r.log.Enabled(ctx, level) {
@@ -63,15 +63,16 @@ func (r *run) describe(req Request, began time.Time, reply *api.RunReply) *api.A
 	now := time.Now()
 	record := &api.AuditRecord{
 		Time: now, Kind: api.AuditRun, ID: req.ID, Node: r.node, Outcome: string(api.CodeInternal),
-		Tenant: req.Caller.Tenant.Name, Key: req.Caller.Key.ID, User: req.Body.User[:min(len(req.Body.User), maxLabelBytes)],
+		Tenant: req.Caller.Tenant.Name, Key: req.Caller.Key.ID, User: label(req.Body.User), Session: ownSession(req.Caller, req.Body.Session),
 		Pin: r.pin, Override: r.override, Tier: r.tier, Route: r.route,
 		Usage: api.Usage{QueueMS: milliseconds(r.queued)}, TotalMS: milliseconds(now.Sub(began)),
 	}
-	if r.program != nil {
+	if r.program != nil || reply != nil {
 		record.Language, record.Image = r.body.Language, r.body.Image
 	}
 	if reply != nil {
 		record.Outcome, record.ExitCode, record.Route, record.Usage = string(reply.Status), reply.ExitCode, reply.Route, reply.Usage
+		record.Secrets, record.Denied = r.secrets, reply.Denied
 	}
 	var cpu time.Duration
 	for _, attempt := range r.attempts {
@@ -81,14 +82,38 @@ func (r *run) describe(req Request, began time.Time, reply *api.RunReply) *api.A
 	return record
 }
 
-// detail says what can be kept of a refusal. Most messages can quote the request.
-func (r *run) detail(refusal *api.Error) string {
+// worthKeeping thins out the refusals for quota, which cost their sender nothing.
+func (d *Dispatcher) worthKeeping(record *api.AuditRecord) bool {
+	overQuota := record.Outcome == string(api.CodeRateLimited) || record.Outcome == string(api.CodeQuotaExceeded)
+	return !overQuota || d.refusals.Keep(record.Tenant, record, record.Time)
+}
+
+func label(text string) string { return text[:min(len(text), maxLabelBytes)] }
+
+// ownSession is id if that is one of the caller's, since anything can be pasted in its place.
+func ownSession(caller *tenants.Caller, id string) string {
+	if id == "" {
+		return ""
+	}
+	if _, ok := homeOf(caller, id); !ok {
+		return ""
+	}
+	return id
+}
+
+// plainRefusal is a refusal's message, or "" for the many that can quote the request.
+func plainRefusal(refusal *api.Error) string {
 	switch refusal.Code {
-	case api.CodeRateLimited, api.CodeQuotaExceeded, api.CodeTierNotAllowed, api.CodeUnauthorized:
+	case api.CodeRateLimited, api.CodeQuotaExceeded, api.CodeTierNotAllowed, api.CodeUnauthorized, api.CodeSessionUnavailable:
 		return refusal.Message
 	}
-	if r.need == "" {
-		return ""
+	return ""
+}
+
+// detail says what can be kept of a refusal.
+func (r *run) detail(refusal *api.Error) string {
+	if plain := plainRefusal(refusal); plain != "" || r.need == "" {
+		return plain
 	}
 	return "the program needs " + plainNeed(r.need)
 }

@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"context"
+
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/tiers"
@@ -9,12 +11,16 @@ import (
 // Explain says where Run would start a request now, and runs nothing. It claims
 // no lease, so among several nodes it names only the likeliest.
 func (d *Dispatcher) Explain(req Request) (*api.Explanation, error) {
+	if req.Body.Session != "" {
+		got, err := d.deliver(context.Background(), req.Caller, cellErrand(opExplain, req))
+		if err != nil {
+			return nil, err
+		}
+		return &api.Explanation{Tier: got.Session.Tier, Route: got.Session.Route}, nil
+	}
 	r := &run{Dispatcher: d}
 	if err := r.admit(req); err != nil {
 		return nil, err
-	}
-	if err := r.offered(); err != nil {
-		r.because(err.Message)
 	}
 	s, ok := r.first(r.rungs)
 	if climb, known := r.recall(); known {
@@ -46,6 +52,18 @@ func (d *Dispatcher) Capacity() api.Capacity {
 		nodes = append(nodes, nodeOf(p))
 	}
 	return api.Capacity{Nodes: nodes}
+}
+
+// SessionCounts counts the sessions that this node holds.
+func (d *Dispatcher) SessionCounts() (running, paused int) {
+	for _, s := range d.list(nil, "").Sessions {
+		if s.State == api.SessionRunning {
+			running++
+		} else {
+			paused++
+		}
+	}
+	return running, paused
 }
 
 func nodeOf(p *cluster.Peer) api.Node {

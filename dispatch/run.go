@@ -26,6 +26,11 @@ type run struct {
 	terms    terms
 	// handoff is the request as a peer would get it.
 	handoff cluster.Handoff
+	tenant  string
+	// supplies is nil if it asks for none. secrets names those that it has.
+	supplies *supplies
+	secrets  []string
+	relay    *relay
 
 	// rungs are those that may and could run it, lowest first. There is always one.
 	rungs []api.Tier
@@ -40,10 +45,10 @@ type run struct {
 }
 
 func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
-	if err := r.admit(req); err != nil {
-		return nil, err
+	if req.Body.Session != "" {
+		return r.inSession(ctx, req)
 	}
-	if err := r.offered(); err != nil {
+	if err := r.admit(req); err != nil {
 		return nil, err
 	}
 	s, err := r.start(ctx)
@@ -64,35 +69,43 @@ func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
 	return reply, nil
 }
 
-// acquire takes a sandbox on the lowest rung that is available. A full rung is
-// waited for, and never passed over.
-func (r *run) acquire(ctx context.Context) (*seat, error) {
+// acquire takes a sandbox on the lowest rung that is available.
+func (r *run) acquire(ctx context.Context) (got *seat, err error) {
 	defer r.countQueueing(time.Now())
+	err = r.onLowest(ctx, func(s step) (err error) {
+		got, err = r.take(ctx, s, r.spec.Limits.QueueTimeout())
+		return err
+	})
+	return got, err
+}
+
+// onLowest tries the rungs from the lowest up, until one is available. A full rung is waited for, and never passed over.
+func (r *run) onLowest(ctx context.Context, try func(step) error) error {
 	var refusal error
 	for _, name := range r.rungs {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		s, ok := r.ladder.step(name, r.terms)
 		if !ok {
 			continue
 		}
-		got, err := r.take(ctx, s, r.spec.Limits.QueueTimeout())
+		err := try(s)
 		if err == nil {
-			return got, nil
+			return nil
 		}
 		if api.CodeOf(err) != api.CodeTierUnavailable {
-			return nil, fault(s, err)
+			return fault(s, err)
 		}
 		refusal = cmp.Or(refusal, err)
 	}
 	if e, ok := errors.AsType[*api.Error](refusal); ok {
 		if r.need != "" {
-			return nil, api.Errorf(e.Code, "the program needs %s, but %s", r.need, e.Message)
+			return api.Errorf(e.Code, "the program needs %s, but %s", r.need, e.Message)
 		}
-		return nil, e
+		return e
 	}
-	return nil, r.unavailable()
+	return r.unavailable()
 }
 
 func (r *run) countQueueing(since time.Time) { r.queued += time.Since(since) }
@@ -100,6 +113,8 @@ func (r *run) countQueueing(since time.Time) { r.queued += time.Since(since) }
 // finish runs the program on a rung that it won't leave.
 func (r *run) finish(ctx context.Context, s *seat) (*api.RunReply, error) {
 	r.settle(s)
+	r.relay.discard()
+	r.announce()
 	reply, err := r.exec(ctx, s)
 	if need, ok := errors.AsType[*tiers.NeedError](err); ok {
 		return nil, api.Errorf(api.CodeTierUnsuitable, "the program needs %s, which the %s rung lacks; do without it", need.Need, r.tier)
@@ -110,7 +125,7 @@ func (r *run) finish(ctx context.Context, s *seat) (*api.RunReply, error) {
 // exec runs the program, and gives the seat up.
 func (r *run) exec(ctx context.Context, s *seat) (*api.RunReply, error) {
 	began := time.Now()
-	reply, err := s.Run(ctx)
+	reply, err := s.Run(ctx, r.relay.sink())
 	r.charge(s.name, reply, time.Since(began))
 	if err != nil {
 		return nil, fault(s.step, err)

@@ -88,17 +88,10 @@ func (d *Dispatcher) AllSessions(ctx context.Context) (*api.SessionList, error) 
 
 // EndAnySession ends any tenant's session, for the admin. The caller records that.
 func (d *Dispatcher) EndAnySession(ctx context.Context, id string) error {
-	got, err := d.gather(ctx, nil, &errand{Op: opEndAny, Session: id})
-	switch {
-	case err != nil || len(got.List.Sessions) > 0:
-		return err
-	case len(got.List.Unreachable) > 0:
-		return api.Errorf(api.CodeSessionUnavailable,
-			"no node that answered has the session %.80q, and %q didn't answer; try again when they are back", id, got.List.Unreachable)
-	}
-	return noSession(id)
+	_, err := d.deliver(ctx, nil, &errand{Op: opEndAny, Session: id})
+	return err
 }
 
 func noSession(id string) error {
-	return api.Errorf(api.CodeNotFound, "there is no session %.80q; it may have ended or expired, so make another with POST /sessions", id)
+	return api.Errorf(api.CodeNotFound, "there is no session %.80q for this tenant and user; it may have ended or expired, so make another with POST /sessions", id)
 }

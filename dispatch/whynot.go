@@ -20,13 +20,25 @@ func (l ladder) whyNot(names []api.Tier, t terms) string {
 	if !t.allow(l.zone) && len(peers) == 0 {
 		return fmt.Sprintf("Zoning is on, so the run needs a %s node, and none is alive. The operator can start one with RUNG_ZONE=%[1]s, or turn zoning off.", t.zone)
 	}
+	peers = slices.DeleteFunc(peers, func(p *cluster.Peer) bool { return !t.metBy(p.Offer()) })
+	here := t.allow(l.zone) && t.metBy(l.offer)
+	switch {
+	case here || len(peers) > 0:
+	case t.secrets:
+		return "Secrets are served only by nodes that have RUNG_SECRETS_KEY, and none that could take the run has. The operator can set it on one."
+	default:
+		return "No node that could take it holds sessions."
+	}
 	var parts []string
+	if t.secrets {
+		parts = append(parts, "Only nodes with RUNG_SECRETS_KEY count.")
+	}
 	if t.zone != "" {
 		parts = append(parts, fmt.Sprintf("Zoning is on, so only %s nodes count.", t.zone))
 	}
 	for _, name := range names {
 		status := l.status(name)
-		if t.allow(l.zone) {
+		if here {
 			parts = append(parts, fmt.Sprintf("%s: %s.", name, reasonOf(status)))
 		}
 		for _, p := range peers[:min(len(peers), maxPeersNamed)] {

@@ -19,37 +19,37 @@ type files struct {
 }
 
 func (f files) Stat(ctx context.Context, path string) (api.FileInfo, error) {
-	got, err := f.d.call(ctx, f.c, &errand{Op: opStat, Paths: []string{path}})
+	got, err := f.d.call(ctx, f.c, &errand{Op: opStat, Path: path})
 	return got.Info, err
 }
 
 func (f files) List(ctx context.Context, path string, depth int) (*api.FileList, error) {
-	got, err := f.d.call(ctx, f.c, &errand{Op: opListFiles, Paths: []string{path}, Count: depth})
+	got, err := f.d.call(ctx, f.c, &errand{Op: opListFiles, Path: path, Count: depth})
 	return got.Files, err
 }
 
 func (f files) Open(ctx context.Context, path string) (io.ReadCloser, api.FileInfo, error) {
-	got, err := f.d.call(ctx, f.c, &errand{Op: opDownload, Paths: []string{path}})
+	got, err := f.d.call(ctx, f.c, &errand{Op: opDownload, Path: path})
 	return got.download, got.Info, err
 }
 
 func (f files) Write(ctx context.Context, path string, content io.Reader, size int64) (api.FileInfo, error) {
-	got, err := f.d.call(ctx, f.c, &errand{Op: opUpload, Paths: []string{path}, Size: size, upload: content})
+	got, err := f.d.call(ctx, f.c, &errand{Op: opUpload, Path: path, Size: size, upload: content})
 	return got.Info, err
 }
 
 func (f files) Mkdir(ctx context.Context, path string) (api.FileInfo, error) {
-	got, err := f.d.call(ctx, f.c, &errand{Op: opMkdir, Paths: []string{path}})
+	got, err := f.d.call(ctx, f.c, &errand{Op: opMkdir, Path: path})
 	return got.Info, err
 }
 
 func (f files) Move(ctx context.Context, from, to string) (api.FileInfo, error) {
-	got, err := f.d.call(ctx, f.c, &errand{Op: opMove, Paths: []string{from, to}})
+	got, err := f.d.call(ctx, f.c, &errand{Op: opMove, Path: from, To: to})
 	return got.Info, err
 }
 
 func (f files) Remove(ctx context.Context, path string) error {
-	_, err := f.d.call(ctx, f.c, &errand{Op: opRemove, Paths: []string{path}})
+	_, err := f.d.call(ctx, f.c, &errand{Op: opRemove, Path: path})
 	return err
 }
 
