@@ -17,7 +17,8 @@ type Archive interface {
 	// its contents. whole is false if some are left out, as too many or too deep.
 	Survey(ctx context.Context) (entries []Entry, whole bool, err error)
 	// Pack reads files, in order. It passes over any that has gone or is no longer
-	// a file. content gives the entry's Size in bytes, and is valid during the call.
+	// a file. content is valid during the call, and gives the entry's Size in
+	// bytes or an error: an *api.Error if only that file is lost.
 	Pack(ctx context.Context, paths []string, each func(e Entry, content io.Reader) error) error
 	// Unpack makes entries, each folder before its contents, and keeps their
 	// versions. content is for files. It returns the paths that couldn't be made,
@@ -36,8 +37,6 @@ type Entry struct {
 	Modified int64
 	// Guarded marks a read_only input, or a folder above one.
 	Guarded bool
-	// Hollow marks a file that is far larger than the room that it takes up.
-	Hollow bool
 	// Version changes whenever a file does.
 	Version uint64
 }

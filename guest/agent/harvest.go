@@ -15,25 +15,43 @@ import (
 
 // harvest sends the files that are new or changed, and names those it leaves out.
 func (w *workspace) harvest(out *protocol.Writer, call uint64) {
-	var reply tiers.Harvest
-	var sent int64
-	walk(w.root, "", &reply, func(path string, file *os.File, size int64) {
+	c := consignment{out: out, call: call}
+	walk(w.root, "", &c.reply, func(path string, file *os.File, size int64) {
 		if before, ok := w.known[path]; ok && before.size == size && before == scan(file, size, nil) {
 			return
 		}
-		// Contents are streamed, not kept, so the bytes sent so far are counted with each file.
-		if !reply.Admit(path, sent+size) {
-			return
+		if sent, ok := c.offer(path, file, size); ok {
+			w.known[path] = sent
 		}
-		reply.Add(path, nil)
-		sent += size
-		out.JSON(call, protocol.KindFile, protocol.File{Path: path, Size: size})
-		w.known[path] = scan(file, size, func(p []byte, more bool) {
-			out.Frame(protocol.Frame{Call: call, Kind: protocol.KindContent, More: more, Payload: p})
-		})
 	})
-	for _, skipped := range reply.Skipped {
-		out.JSON(call, protocol.KindSkipped, skipped)
+	c.finish()
+}
+
+// consignment is the files of one reply.
+type consignment struct {
+	out   *protocol.Writer
+	call  uint64
+	reply tiers.Harvest
+	sent  int64
+}
+
+// offer sends a file if the reply has room for it.
+func (c *consignment) offer(path string, file *os.File, size int64) (fingerprint, bool) {
+	// Contents are streamed, not kept, so the bytes sent so far are counted with each file.
+	if !c.reply.Admit(path, c.sent+size) {
+		return fingerprint{}, false
+	}
+	c.reply.Add(path, nil)
+	c.sent += size
+	c.out.JSON(c.call, protocol.KindFile, protocol.File{Path: path, Size: size})
+	return scan(file, size, func(p []byte, more bool) {
+		c.out.Frame(protocol.Frame{Call: c.call, Kind: protocol.KindContent, More: more, Payload: p})
+	}), true
+}
+
+func (c *consignment) finish() {
+	for _, skipped := range c.reply.Skipped {
+		c.out.JSON(c.call, protocol.KindSkipped, skipped)
 	}
 }
 

@@ -29,9 +29,10 @@ type agent struct {
 	// warmed is the runtime that the host last asked for.
 	warmed protocol.Runtime
 	// cloned is true from a checkpoint until fresh entropy has come.
-	cloned  bool
-	current *execution
-	kept    kept
+	cloned   bool
+	current  *execution
+	kept     kept
+	commands commands
 	// tunnel is nil until this connection's first stream.
 	tunnel *protocol.Tunnel
 	outfit outfit
@@ -175,6 +176,8 @@ func (a *agent) hello(h protocol.Hello) error {
 	if h.Version != protocol.Version {
 		return fmt.Errorf("it speaks protocol %d, not %d: install rung and rung-guest from the same build", protocol.Version, h.Version)
 	}
+	a.kept.mu.Lock()
+	defer a.kept.mu.Unlock()
 	a.env = environment(h.Env)
 	return nil
 }

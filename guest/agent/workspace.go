@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/rung/rung/api"
@@ -20,6 +21,11 @@ type workspace struct {
 	used bool
 	// known holds the files as the host last saw them.
 	known map[string]fingerprint
+
+	// kept is set in a session, which uses it in place of root and known.
+	kept atomic.Pointer[keptSpace]
+	// forgotten is true if something has changed that no harvest will find.
+	forgotten atomic.Bool
 }
 
 // fingerprint tells whether a file has changed. Times are too coarse for that.
@@ -88,7 +94,7 @@ func (w *workspace) makeFolder(dir string, guarded bool) error {
 		return err
 	}
 	defer folder.Close()
-	return errors.Join(folder.Chown(0, 0), folder.Chmod(0o777|fs.ModeSticky))
+	return guard(int(folder.Fd()))
 }
 
 func (u *upload) write(p []byte, last bool) error {
