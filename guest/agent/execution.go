@@ -1,11 +1,8 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -36,7 +33,9 @@ type execution struct {
 
 func (a *agent) begin(out *protocol.Writer, call uint64, request protocol.Exec) error {
 	if a.cloned {
-		return errors.New("the sandbox was checkpointed, and hasn't been given fresh entropy")
+		return errCloned
+	} else if a.isKept() {
+		return errKept
 	}
 	a.current = &execution{agent: a, out: out, call: call, request: request, cancel: make(chan struct{}, 1)}
 	a.current.refused = a.workspace.resize(request.Limits.WorkspaceMB)
@@ -128,13 +127,7 @@ func (e *execution) runProgram() error {
 	timer := time.NewTimer(e.request.Limits.Timeout())
 	defer timer.Stop()
 	e.timeout = timer.C
-	env := map[string]string{}
-	if cpus := int(math.Ceil(e.request.Limits.CPUs)); cpus > 1 {
-		for _, name := range threadVariables {
-			env[name] = strconv.Itoa(cpus)
-		}
-	}
-	env = overlay(env, e.request.Env)
+	env := e.programEnv(e.request.Limits, e.request.Env)
 	if e.request.Commands != nil {
 		return e.runCommands(*e.request.Commands, overlay(e.env, env))
 	}

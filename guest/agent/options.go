@@ -32,6 +32,8 @@ type Cage interface {
 	Enter(attr *syscall.SysProcAttr)
 	// Limit is called before each execution, to apply MemoryMB and CPUs.
 	Limit(limits api.Limits) error
+	// Keep is called once, in place of Limit, in a session's sandbox. A kill for memory must then take only one process.
+	Keep(limits api.Limits) error
 	// OOMKills counts the processes killed so far for want of memory.
 	OOMKills() int64
 }

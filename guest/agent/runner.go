@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"regexp"
+	"strconv"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/bash"
@@ -33,6 +35,17 @@ type job struct {
 	Code     string            `json:"code"`
 	Args     []string          `json:"args"`
 	Env      map[string]string `json:"env"`
+	// The rest is for a session's interpreter.
+	Folder string   `json:"folder,omitempty"`
+	Dir    string   `json:"dir,omitempty"`
+	Cell   int      `json:"cell,omitempty"`
+	Unset  []string `json:"unset,omitempty"`
+	Stdin  string   `json:"stdin,omitempty"`
+}
+
+func (j job) line() []byte {
+	text, _ := json.Marshal(j) // Strings always encode.
+	return append(text, '\n')
 }
 
 // report is a message from a runner, and so from the program.
@@ -40,6 +53,7 @@ type report struct {
 	Type      string          `json:"type"`
 	Bundle    json.RawMessage `json:"bundle"`
 	Exception *api.Exception  `json:"exception"`
+	Cell      int             `json:"cell"`
 	Code      int             `json:"code"`
 	CPUMicros int64           `json:"cpu_us"`
 	PeakBytes int64           `json:"peak_bytes"`
@@ -54,7 +68,7 @@ type runner struct {
 }
 
 func installRunners() error {
-	err := errors.Join(os.CopyFS(runnersDir+"/python", python.LinuxRunner()), os.Mkdir(runnersDir+"/bash", 0o755))
+	err := errors.Join(os.CopyFS(runnersDir+"/python", python.LinuxRunner()), os.CopyFS(runnersDir+"/bash", bash.Files()))
 	for _, files := range node.Files() {
 		err = errors.Join(err, os.CopyFS(runnersDir+"/node", files))
 	}
@@ -66,7 +80,7 @@ func command(runtime protocol.Runtime) []string {
 	case protocol.Python, protocol.PythonData:
 		return []string{"python3", "-u", runnersDir + "/python/linux_runner.py", string(runtime)}
 	case protocol.Node:
-		return []string{"node", runnersDir + "/node/" + node.Entry}
+		return node.Command(runnersDir + "/node")
 	}
 	return bash.Command(runnersDir + "/bash")
 }
@@ -92,59 +106,31 @@ func overlay(base, top map[string]string) map[string]string {
 	return merged
 }
 
-func (a *agent) warm(runtime protocol.Runtime) error {
-	a.dropSpare()
-	a.warmed = runtime
-	r, err := a.launch(runtime, nil, api.DefaultLimits().Processes)
-	if runtime == protocol.Shell && api.CodeOf(err) == api.CodeTierUnsuitable {
-		return nil // The image's own languages need no shell.
-	} else if err != nil {
-		return err
+// programEnv is what a program gets on top of the agent's own environment.
+func (a *agent) programEnv(limits api.Limits, own map[string]string) map[string]string {
+	env := map[string]string{}
+	if cpus := int(math.Ceil(limits.CPUs)); cpus > 1 {
+		for _, name := range threadVariables {
+			env[name] = strconv.Itoa(cpus)
+		}
 	}
-	a.spare = r
-	if err = r.awaitReady(); err != nil {
-		a.dropSpare()
-	}
-	return err
+	maps.Copy(env, a.outfitted(own))
+	return env
 }
 
-// dropSpare leaves the agent alone in the sandbox.
-func (a *agent) dropSpare() {
-	a.children.sweep()
-	if a.spare != nil {
-		a.spare.close()
-		a.spare = nil
-	}
-}
-
-// takeRunner gives the spare if it suits the request, and otherwise starts one that does.
-func (a *agent) takeRunner(request protocol.Exec, env map[string]string) (*runner, error) {
-	want := protocol.RuntimeOf(request.Language)
-	r := a.spare
-	suits := r != nil && len(r.ended) == 0 && (r.runtime == want || r.runtime == protocol.PythonData && want == protocol.Python)
-	for name := range request.Env {
-		suits = suits && !readAtStart.MatchString(name)
-	}
-	// Some kernels let only a process's own user change its limits.
-	if suits && r.limitProcesses(request.Limits.Processes) == nil {
-		a.spare = nil
-		return r, nil
-	}
-	a.dropSpare()
+// launchFor starts a runner for a program that is waiting.
+func (a *agent) launchFor(want protocol.Runtime, env map[string]string, processes int64) (*runner, error) {
 	if want != protocol.Node {
-		return a.launch(want, env, request.Limits.Processes)
+		return a.launch(want, env, processes)
 	}
 	// Node aborts unless it can start its threads, so it gets them first, as a warm one has.
-	return a.launch(want, env, max(request.Limits.Processes, nodeThreads))
+	return a.launch(want, env, max(processes, nodeThreads))
 }
 
 const nodeThreads = 16
 
 // tell sends a message. A runner that can't take it has ended, which is noticed elsewhere.
-func (r *runner) tell(message job) {
-	line, _ := json.Marshal(message) // Strings always encode.
-	_, _ = r.control.Write(append(line, '\n'))
-}
+func (r *runner) tell(message job) { _, _ = r.control.Write(message.line()) }
 
 // awaitReady also discards what the runner has printed, which is no program's output.
 func (r *runner) awaitReady() error {

@@ -3,6 +3,7 @@ package agent
 import (
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,10 +12,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/protocol"
 )
 
+var errCloned = errors.New("the sandbox was checkpointed, and hasn't been given fresh entropy")
+
 func (a *agent) prepareCheckpoint() {
+	if a.isKept() {
+		a.kept.mu.Lock()
+		defer a.kept.mu.Unlock()
+		a.cloned = true
+		return
+	}
 	// Node can't be told to reseed OpenSSL, so its clones would all draw the same "random" bytes.
 	if a.warmed == protocol.Node {
 		a.dropSpare()
@@ -32,6 +42,10 @@ func (a *agent) restored(fresh protocol.Restored) error {
 			return fmt.Errorf("reseeding the kernel: %w", err)
 		}
 	}
+	if a.isKept() {
+		a.resumed(fresh)
+		return nil
+	}
 	var err error
 	switch {
 	case a.warmed == protocol.Node:
@@ -46,6 +60,33 @@ func (a *agent) restored(fresh protocol.Restored) error {
 	a.cloned = a.cloned && err != nil
 	a.rehearse()
 	return err
+}
+
+// resumed waits for no program. Each interpreter finds the order to reseed ahead of its next cell, if not at once.
+func (a *agent) resumed(fresh protocol.Restored) {
+	a.kept.mu.Lock()
+	defer a.kept.mu.Unlock()
+	if a.cloned = false; !fresh.Fork {
+		return
+	}
+	reseed := func(r *runner) {
+		if r.runtime == protocol.Shell {
+			r.hint([]byte("reseed\n"))
+		} else {
+			r.hint(job{Type: "reseed", Seed: hex.EncodeToString(fresh.Entropy)}.line())
+		}
+	}
+	for _, s := range a.kept.seats {
+		if s.holder != nil {
+			reseed(s.holder.runner)
+		}
+	}
+	if a.spare != nil && a.spare.runtime == protocol.Node {
+		a.killSpare()
+		a.spare, _ = a.launch(protocol.Node, nil, api.DefaultLimits().Processes) // If it fails, a cell will say why.
+	} else if a.spare != nil {
+		reseed(a.spare)
+	}
 }
 
 func (a *agent) setClock(unixNano int64) error {

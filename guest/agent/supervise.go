@@ -110,9 +110,7 @@ func (e *execution) relayReports(from *bufio.Reader, announced chan<- ending) {
 			e.out.Bytes(e.call, protocol.KindResult, r.Bundle)
 			_ = e.out.Flush() // The next read notices a broken channel.
 		case "exception":
-			if x := r.Exception; x != nil {
-				e.exit.Exception = &api.Exception{Name: clip(x.Name), Message: clip(x.Message), Traceback: clip(x.Traceback)}
-			}
+			e.exit.Exception = clipped(r.Exception)
 		case "exit":
 			announced <- ending{code: r.Code & 0xFF, cpuMicros: r.CPUMicros, peakMemory: r.PeakBytes}
 			return
@@ -120,8 +118,14 @@ func (e *execution) relayReports(from *bufio.Reader, announced chan<- ending) {
 	}
 }
 
-// clip keeps an exception within one message, however its text is escaped.
-func clip(s string) string { return s[:min(len(s), 1<<20)] }
+// clipped keeps an exception within one message, however its text is escaped.
+func clipped(x *api.Exception) *api.Exception {
+	if x == nil {
+		return nil
+	}
+	clip := func(s string) string { return s[:min(len(s), 1<<20)] }
+	return &api.Exception{Name: clip(x.Name), Message: clip(x.Message), Traceback: clip(x.Traceback)}
+}
 
 // readLine skips a line that is too long to be passed on.
 func readLine(from *bufio.Reader) ([]byte, error) {

@@ -2,6 +2,7 @@
 while printf '{"type": "ready"}\n' >&3 && read -r -u 3 && [[ $REPLY == reseed ]]; do
     RANDOM=${SRANDOM-$(od -An -N4 -tu4 /dev/urandom)}
 done
+[[ $REPLY == keep\ * ]] && . "$1/session.sh"
 [[ $REPLY == run ]] || exit 1
 exec 3>&-
 unset REPLY

@@ -23,13 +23,13 @@ var jobs = make(chan job)
 
 type job struct {
 	ctx    context.Context
-	source []byte
+	source source
 	answer chan compiled
 }
 
 // compile hands TypeScript to an idle compiler, or else to a new one.
-func compile(ctx context.Context, source []byte) (compiled, error) {
-	j := job{ctx, source, make(chan compiled, 1)}
+func compile(ctx context.Context, in source) (compiled, error) {
+	j := job{ctx, in, make(chan compiled, 1)}
 	select {
 	case jobs <- j:
 	default:
@@ -91,7 +91,7 @@ func (c *compiler) do(j job) bool {
 	stop := context.AfterFunc(j.ctx, c.kill)
 	var out compiled
 	if c.in.Encode(j.source) == nil && c.out.Decode(&out) == nil {
-		reusable := stop() && len(j.source)+len(out.Code) <= reusableBytes
+		reusable := stop() && len(j.source.Code)+len(out.Code) <= reusableBytes
 		j.answer <- out
 		return reusable
 	}

@@ -53,13 +53,13 @@ func serveCompiler() int {
 	}
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	for {
-		var source []byte
-		if in.Decode(&source) != nil {
+		var next source
+		if in.Decode(&next) != nil {
 			return 1
 		}
 		done := make(chan struct{})
 		go exitAfterCPU(compileCPU, done)
-		answer := transform(source)
+		answer := transform(next)
 		close(done)
 		if out.Encode(answer) != nil {
 			return 1
@@ -84,9 +84,14 @@ func exitAfterCPU(limit time.Duration, done <-chan struct{}) {
 	os.Exit(2)
 }
 
-func transform(source []byte) compiled {
-	result := esbuild.Transform(string(source), esbuild.TransformOptions{
-		Loader: esbuild.LoaderTS, Sourcefile: "main.ts", Charset: esbuild.CharsetUTF8,
+func transform(in source) compiled {
+	var settings string
+	if in.Cell {
+		// An import that this cell doesn't use may be for a later one.
+		settings = `{"compilerOptions": {"verbatimModuleSyntax": true}}`
+	}
+	result := esbuild.Transform(string(in.Code), esbuild.TransformOptions{
+		Loader: esbuild.LoaderTS, Sourcefile: "main.ts", Charset: esbuild.CharsetUTF8, TsconfigRaw: settings,
 		Engines:   []esbuild.Engine{{Name: esbuild.EngineNode, Version: "20.19"}},
 		Sourcemap: esbuild.SourceMapExternal, SourcesContent: esbuild.SourcesContentExclude,
 	})

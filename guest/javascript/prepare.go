@@ -22,6 +22,11 @@ type header struct {
 	Map string `json:"map,omitempty"`
 	// Error, if set, is reported instead of running anything.
 	Error *syntaxError `json:"error,omitempty"`
+
+	// A cell assigns to Variables and declares Functions. Strict is true if it starts with "use strict".
+	Variables []string `json:"variables,omitempty"`
+	Functions []string `json:"functions,omitempty"`
+	Strict    bool     `json:"strict,omitempty"`
 }
 
 type syntaxError struct {
@@ -39,11 +44,27 @@ type syntaxError struct {
 // TypeScript is compiled in a child process, so call this in the server and not
 // in a confined worker, and while holding a sandbox, which bounds the children.
 func Prepare(ctx context.Context, language string, code []byte) ([]byte, error) {
+	return prepare(ctx, language, source{Code: code})
+}
+
+// PrepareCell is Prepare for a session's cell, whose top-level declarations outlive it.
+func PrepareCell(ctx context.Context, language string, code []byte) ([]byte, error) {
+	return prepare(ctx, language, source{Code: code, Cell: true})
+}
+
+// source is a program's text.
+type source struct {
+	Code []byte
+	Cell bool
+}
+
+func prepare(ctx context.Context, language string, in source) ([]byte, error) {
+	code := in.Code
 	head := header{File: "main.js"}
 	switch language {
 	case api.JavaScript:
 	case api.TypeScript:
-		out, err := compile(ctx, code)
+		out, err := compile(ctx, in)
 		if err != nil {
 			return nil, fmt.Errorf("compiling TypeScript: %w", err)
 		}
@@ -52,11 +73,9 @@ func Prepare(ctx context.Context, language string, code []byte) ([]byte, error) 
 		return nil, fmt.Errorf("%q is neither JavaScript nor TypeScript", language)
 	}
 	body := rewrite(code, &head)
+	if in.Cell {
+		body = persist(body, &head)
+	}
 	line, err := json.Marshal(head)
 	return append(append(line, '\n'), body...), err
-}
-
-// PrepareCell is Prepare for a session's cell.
-func PrepareCell(ctx context.Context, language string, code []byte) ([]byte, error) {
-	return Prepare(ctx, language, code)
 }

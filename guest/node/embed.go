@@ -8,10 +8,12 @@ import (
 	"github.com/rung/rung/guest/javascript/cell"
 )
 
-// Entry is the file that Node is started with.
-const Entry = "runner.js"
+// Command starts the runner in dir. Without the option, Node aborts once an interrupt has cut a callback short.
+func Command(dir string) []string {
+	return []string{"node", "--no-force-async-hooks-checks", dir + "/runner.js"}
+}
 
-//go:embed runner.js
+//go:embed runner.js session.js scope.js brake.js leftovers.js stdio.js random.js
 var runner embed.FS
 
 // Files gives the runner's sources, which all go in one folder.

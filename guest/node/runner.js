@@ -1,6 +1,6 @@
 "use strict";
 // The Node runner: starts ahead of its program, takes it from the agent on
-// descriptor 3, and runs it as the main module.
+// descriptor 3, and runs it as the main module. For a session, session.js takes over.
 
 const fs = require("node:fs");
 const Module = require("node:module");
@@ -31,7 +31,7 @@ function send(message) {
   }
 }
 
-/** @returns {{code: string, args?: string[], env?: Record<string, string>}} */
+/** @returns {{type: string, dir: string, code: string, args?: string[], env?: Record<string, string>}} */
 function receive() {
   const chunks = [];
   for (;;) {
@@ -39,7 +39,7 @@ function receive() {
     const size = readSync(AGENT, chunk);
     if (size === 0) process.exit(0);
     chunks.push(chunk.subarray(0, size));
-    if (chunk[size - 1] === 10) return JSON.parse(Buffer.concat(chunks).toString());
+    if (chunk[size - 1] === 10) return JSON.parse(Buffer.concat(chunks).toString().split("\n", 1)[0]); // An order to reseed may follow.
   }
 }
 
@@ -130,10 +130,15 @@ function warmUp() {
 warmUp();
 send({ type: "ready" });
 const request = receive();
-process.chdir(cell.WORKSPACE);
-Object.assign(process.env, request.env);
-process.argv = [process.execPath, "", ...(request.args ?? [])];
+process.execArgv = [];
 restartClocks();
-reportFailures();
-reportExit();
-cell.run(request.code, engine);
+if (request.type === "keep") {
+  require("./session.js").serve(request.dir, engine);
+} else {
+  process.chdir(cell.WORKSPACE);
+  Object.assign(process.env, request.env);
+  process.argv = [process.execPath, "", ...(request.args ?? [])];
+  reportFailures();
+  reportExit();
+  cell.run(request.code, engine);
+}

@@ -1,5 +1,11 @@
 package protocol
 
+import (
+	"bufio"
+	"io"
+	"sync"
+)
+
 // CellOp says what a stream of ServiceCell asks for.
 type CellOp string
 
@@ -23,4 +29,16 @@ type Cell struct {
 	Interpreter string
 	// Dir is a folder of the guest, where a new interpreter starts.
 	Dir string
+}
+
+var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxStuffed) }}
+
+// BorrowReader is NewReader for a stream that is often over sooner than its buffer could be made.
+func BorrowReader(r io.Reader) (in *Reader, release func()) {
+	buffer := buffers.Get().(*bufio.Reader)
+	buffer.Reset(r)
+	return &Reader{buffer}, func() {
+		buffer.Reset(nil)
+		buffers.Put(buffer)
+	}
 }

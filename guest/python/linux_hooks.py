@@ -7,8 +7,6 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-import rung_cell
-
 _pending: dict[str, Callable[[Any], None]] = {}
 
 
@@ -38,20 +36,20 @@ def after_import(name: str, adjust: Callable[[Any], None]) -> None:
         adjust(sys.modules[name])
 
 
-def share_main(spawn: Any, source: str) -> None:
+def share_main(spawn: Any, source: Callable[[], str]) -> None:
     """Lets the spawn and forkserver start methods import the program, which has no file in the workspace."""
     import tempfile
 
     describe = spawn.get_preparation_data
-    path = ""
+    path = shared = ""
 
     def get_preparation_data(name: str) -> Any:
-        nonlocal path
-        if not path:
-            saved = os.path.join(tempfile.mkdtemp(), rung_cell.FILENAME)
+        nonlocal path, shared
+        if (text := source()) != shared or not path:
+            saved = os.path.join(tempfile.mkdtemp(), "main.py")
             with open(saved, "w", encoding="utf-8") as file:
-                file.write(source)
-            path = saved
+                file.write(text)
+            path, shared = saved, text
         return {**describe(name), "init_main_from_path": path}
 
     spawn.get_preparation_data = get_preparation_data

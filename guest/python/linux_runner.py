@@ -1,4 +1,4 @@
-"""Waits in a Linux sandbox for one program, and runs it as a script. docs/agent.md has the protocol."""
+"""Waits in a Linux sandbox for one program to run as a script, or for a session. docs/agent.md has the protocol."""
 
 import _thread
 import json
@@ -29,6 +29,7 @@ class Channel:
         self._lines = open(self._fd, "rb", buffering=1 << 16, closefd=False)
         self._pid = os.getpid()
         self._lock = _thread.RLock()
+        self._cut = False
 
     def receive(self) -> Any:
         return json.loads(self._lines.readline())
@@ -36,10 +37,13 @@ class Channel:
     def send(self, **message: object) -> None:
         if os.getpid() != self._pid:
             return
-        rest = memoryview(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+        line = json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
         with self._lock, suppress(OSError):  # The program may have closed every descriptor.
+            # An interrupt may have cut the last message short.
+            rest, self._cut = memoryview(b"\n" + line if self._cut else line), True
             while rest:
                 rest = rest[os.write(self._fd, rest) :]
+            self._cut = False
 
     def linger(self) -> None:
         """Waits to be killed. Exiting now would take CPU from the agent while it answers."""
@@ -63,7 +67,7 @@ def become_script(job: Any) -> dict[str, Any]:
         linux_warm.resize_blas(job["env"]["OPENBLAS_NUM_THREADS"])
     sys.argv = [rung_cell.FILENAME, *job["args"]]
     sys.path[0] = WORKSPACE
-    linux_hooks.after_import("multiprocessing.spawn", lambda spawn: linux_hooks.share_main(spawn, job["code"]))
+    linux_hooks.after_import("multiprocessing.spawn", lambda spawn: linux_hooks.share_main(spawn, lambda: job["code"]))
     return rung_cell.new_main()
 
 
@@ -89,6 +93,10 @@ def main() -> NoReturn:
         job = channel.receive()
         if job["type"] == "run":
             break
+        if job["type"] == "keep":
+            import linux_session
+
+            linux_session.Session(job, channel, screen).serve(usage)
         linux_warm.reseed(generators, job["seed"])
 
     code, failure = rung_cell.run(job["code"], become_script(job), screen.show)

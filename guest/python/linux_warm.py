@@ -58,6 +58,18 @@ def reseed(generators: list[random.Random], seed: str) -> None:
         process.current_process().authkey = os.urandom(32)
 
 
+def reseed_fork() -> None:
+    """Renews the generators that a session's programs share. Those that a program made are its own."""
+    random.seed()
+    if numpy_random := sys.modules.get("numpy.random"):
+        with suppress(AttributeError):  # Another thread is still importing it.
+            numpy_random.seed()
+    if ssl := sys.modules.get("_ssl"):
+        ssl.RAND_add(os.urandom(64), 64.0)
+    if tempfile := sys.modules.get("tempfile"):
+        vars(tempfile)["_name_sequence"] = None
+
+
 def resize_blas(threads: str) -> None:
     """Tells an OpenBLAS that is already loaded what it would have read from the environment."""
     if "numpy" in sys.modules:

@@ -73,7 +73,8 @@ func (c *Client) Cell(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*t
 	if !path.IsAbs(cell.Dir) {
 		request.Dir = path.Join(tiers.Workspace, cell.Dir)
 	}
-	in := protocol.NewReader(s)
+	in, release := protocol.BorrowReader(s)
+	defer release()
 	l := line{client: c, out: protocol.NewWriter(s), grace: cellGrace, next: func() (protocol.Frame, error) {
 		frame, err := in.Next()
 		if err != nil {

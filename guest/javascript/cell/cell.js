@@ -131,4 +131,4 @@ function describe(thrown, inspect) {
 /** Node's exit code when nothing is left that could end a top-level await. */
 const unsettledCode = () => (awaiting ? 13 : undefined);
 
-module.exports = { WORKSPACE, run, describe, unsettledCode };
+module.exports = { WORKSPACE, run, compile, syntaxError, show, describe, unsettledCode };

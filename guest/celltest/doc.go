@@ -1,0 +1,2 @@
+// Package celltest tests a session's interpreters, in real sandboxes.
+package celltest

@@ -1,0 +1,162 @@
+"""Runs a session's cells in one __main__, each as the next in a notebook. docs/cells.md has the protocol."""
+
+import io
+import linecache
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType, FrameType
+from typing import Any, NoReturn, Protocol
+
+import linux_display
+import linux_hooks
+import linux_upkeep
+import linux_warm
+import rung_cell
+
+_PREFIX = "<cell "
+
+
+class Channel(Protocol):
+    def receive(self) -> Any: ...
+    def send(self, **message: object) -> None: ...
+
+
+class Session:
+    """The state that outlives a cell."""
+
+    def __init__(self, job: Any, channel: Channel, screen: linux_display.Screen) -> None:
+        self._channel, self._screen = channel, screen
+        self._pid = os.getpid()
+        self._stop_file = job["folder"] + "/stop"
+        self._armed = self._early = False
+        self._on_interrupt = self._interrupted
+        self._loop: Any = None
+        self._sources: list[str] = []
+        self._stdin: io.TextIOWrapper | None = None
+        self._had_stdin = True
+        signal.signal(signal.SIGINT, self._on_interrupt)
+        os.register_at_fork(after_in_child=self._in_child)
+        os.chdir(job["dir"])
+        os.environ["PWD"] = job["dir"]
+        self._imports = linux_upkeep.Imports(job["dir"])
+        linux_hooks.after_import(
+            "multiprocessing.spawn",
+            lambda spawn: linux_hooks.share_main(spawn, lambda: linux_upkeep.as_script(self._sources)),
+        )
+        self._scope = rung_cell.new_main()
+        # rung_cell knows only one file of the program's own.
+        is_own = rung_cell._is_own
+        rung_cell._is_own = lambda filename: filename.startswith(_PREFIX) or is_own(filename)
+
+    def serve(self, usage: Callable[[], dict[str, int]]) -> NoReturn:
+        self._channel.send(type="kept")
+        while True:
+            job = self._channel.receive()
+            if job["type"] == "reseed":
+                linux_warm.reseed_fork()
+                continue
+            self._prepare(job)
+            code, failure = self._run(job["code"])
+            rung_cell._flush([sys.stdout, sys.stderr])
+            if os.getpid() != self._pid:  # The cell forked, and this is the child.
+                os._exit(code)
+            if signal.getsignal(signal.SIGINT) is not self._on_interrupt:
+                signal.signal(signal.SIGINT, self._on_interrupt)
+            exception = failure._asdict() if failure else None
+            self._channel.send(type="done", cell=job["cell"], code=code, exception=exception, **usage())
+
+    def _prepare(self, job: Any) -> None:
+        for name in job.get("unset", ()):
+            os.environ.pop(name, None)
+        os.environ.update(job["env"])
+        if "OPENBLAS_NUM_THREADS" in job["env"]:
+            linux_warm.resize_blas(job["env"]["OPENBLAS_NUM_THREADS"])
+        sys.argv = ["main.py", *job["args"]]
+        self._open_stdin(job.get("stdin"))
+        self._imports.refresh()
+        self._sources.append(job["code"])
+        rung_cell.FILENAME = f"{_PREFIX}{job['cell']}>"
+
+    def _open_stdin(self, path: str | None) -> None:
+        if path or self._had_stdin or sys.stdin is not self._stdin or sys.stdin.closed:
+            with suppress(OSError):  # The program may have used up its descriptors.
+                if (fd := os.open(path or os.devnull, os.O_RDONLY)) != 0:
+                    os.dup2(fd, 0)
+                    os.close(fd)
+                os.set_inheritable(0, True)
+                self._stdin = open(0, encoding="utf-8", errors="surrogateescape", newline="\n", closefd=False)
+                vars(sys).update(stdin=self._stdin, __stdin__=self._stdin)
+        self._had_stdin = bool(path)
+
+    def _run(self, source: str) -> tuple[int, rung_cell.Failure | None]:
+        name = rung_cell.FILENAME
+        linecache.cache[name] = (len(source), None, io.StringIO(source + "\n", None).readlines(), name)
+        code, failure = 0, None
+        try:
+            self._interruptibly(self._evaluate, source)
+        except SystemExit as stop:
+            code = 1
+            with suppress(Exception):  # The cell broke stderr.
+                code = rung_cell.exit_code(stop)
+        except BaseException as error:
+            code, failure = 1, rung_cell._report(error)
+        with suppress(BaseException):
+            self._interruptibly(self._screen.show_open_figures)
+        return code, failure
+
+    def _interruptibly(self, work: Callable[..., None], *args: object) -> None:
+        try:
+            self._armed = True
+            early, self._early = self._early, False
+            # An interrupt that came between cells may have been meant for the last one.
+            if early and os.path.exists(self._stop_file):
+                raise KeyboardInterrupt
+            work(*args)
+        finally:
+            self._armed = False
+
+    def _evaluate(self, source: str) -> None:
+        parts = [part for part in rung_cell._compile(source) if part]
+        value = None
+        if any(part.co_flags & rung_cell._COROUTINE for part in parts):
+            value = self._await(self._evaluate_in_loop(parts))
+        else:
+            for part in parts:
+                value = eval(part, self._scope)
+        if value is not None:
+            self._screen.show(value)
+
+    async def _evaluate_in_loop(self, parts: list[CodeType]) -> object:
+        value = None
+        for part in parts:
+            value = eval(part, self._scope)
+            if part.co_flags & rung_cell._COROUTINE:
+                value = await value
+        return value
+
+    def _interrupted(self, _: int, __: FrameType | None) -> None:
+        if self._armed:
+            raise KeyboardInterrupt
+        self._early = True
+
+    def _in_child(self) -> None:
+        self._armed = True
+
+    def _await(self, coroutine: Any) -> Any:
+        """Uses one loop for all cells, so that connections and tasks outlive theirs."""
+        import asyncio
+
+        if self._loop is None or self._loop.is_closed():
+            self._loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(self._loop)
+        task = self._loop.create_task(coroutine)
+        try:
+            return self._loop.run_until_complete(task)
+        finally:
+            if not task.done():
+                task.cancel()
+                with suppress(BaseException):
+                    self._loop.run_until_complete(task)
