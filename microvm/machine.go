@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -59,10 +61,14 @@ func (m *machine) Checkpoint(ctx context.Context, dir string) error {
 	if err := m.cgroup.Set(cgroup.Limits{MemoryBytes: 2 * m.footprint}); err != nil {
 		return err
 	}
-	if err := m.vm.Snapshot(ctx, dir); err != nil {
+	switch err := m.vm.Snapshot(ctx, dir); {
+	case err == nil:
+		return nil
+	case strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()): // A VMM gives only the words.
+		return fmt.Errorf("saving a snapshot: %w", syscall.ENOSPC)
+	default:
 		return fmt.Errorf("%w (%s)", err, m.vm.Process().Report())
 	}
-	return nil
 }
 
 func (m *machine) Continue(ctx context.Context) error {

@@ -25,6 +25,7 @@ func TestRung(t *testing.T) {
 	t.Run("machine", func(t *testing.T) { confines(t, tier) })
 	t.Run("linux", func(t *testing.T) { tiertest.Linux(t, tier) })
 	t.Run("conforms", func(t *testing.T) { tiertest.Conform(t, tier) })
+	t.Run("sessions", func(t *testing.T) { tiertest.Sessions(t, tier.(tiers.Keeper)) })
 	t.Run("clones", func(t *testing.T) { clonesDiffer(t, tier) })
 }
 

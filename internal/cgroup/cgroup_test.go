@@ -45,12 +45,18 @@ func TestMemoryIsLimitedAndMeasured(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	meter := g.Meter()
+	defer meter.Close()
+	idle := meter.CPUTime()
 	if err := child.Run(shell(g, "exit 0")); err != nil || g.OOMKilled() {
 		t.Fatalf("a small program: %v, killed %v", err, g.OOMKilled())
 	}
 	err := child.Run(shell(g, "exec dd if=/dev/zero of=/dev/null bs=64M count=1"))
 	if err == nil || !g.OOMKilled() || g.CPUTime() <= 0 || g.Memory() > 17<<20 || g.PeakMemory() > 17<<20 {
 		t.Errorf("a hog: %v, killed %v, CPU %v, memory %d, peak %d", err, g.OOMKilled(), g.CPUTime(), g.Memory(), g.PeakMemory())
+	}
+	if meter.CPUTime() <= idle || meter.PeakMemory() != g.PeakMemory() || g.Unreclaimable() > 17<<20 {
+		t.Errorf("a meter reads %v and %d, and %d is held", meter.CPUTime(), meter.PeakMemory(), g.Unreclaimable())
 	}
 }
 

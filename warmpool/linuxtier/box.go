@@ -11,6 +11,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/remote"
+	"github.com/rung/rung/internal/cgroup"
 	"github.com/rung/rung/tiers"
 )
 
@@ -35,6 +36,7 @@ type box struct {
 	link       atomic.Pointer[link]
 	wiring     atomic.Pointer[tiers.Wiring]
 	layerBytes atomic.Int64
+	meter      *cgroup.Meter
 	// idleCPU is what the machine had used before it was this box's.
 	idleCPU time.Duration
 
@@ -52,8 +54,20 @@ type link struct {
 	work   sync.WaitGroup
 }
 
+// lost says whether the connection has ended. If so, it first waits for the box to learn why.
+func (l *link) lost() bool {
+	select {
+	case <-l.client.Lost():
+		<-l.over
+		return true
+	default:
+		return false
+	}
+}
+
 func newBox(t *Tier, e *engine, g *guest, spec tiers.Spec, info tiers.Info, layerBytes int64) *box {
-	b := &box{tier: t, engine: e, guest: g, spec: spec, info: info, idleCPU: g.plan.Cgroup.CPUTime()}
+	b := &box{tier: t, engine: e, guest: g, spec: spec, info: info, meter: g.plan.Cgroup.Meter()}
+	b.idleCPU = b.meter.CPUTime()
 	b.alive, b.end = context.WithCancelCause(context.Background())
 	b.layerBytes.Store(layerBytes)
 	return b
@@ -98,6 +112,7 @@ func (b *box) died(why error) {
 
 func (b *box) finish(why error) {
 	b.CPU() // The count goes with the cgroup.
+	b.meter.Close()
 	b.end(why)
 	if l := b.link.Load(); l != nil {
 		_ = l.client.Close()
@@ -107,16 +122,10 @@ func (b *box) finish(why error) {
 
 // fault turns the error of a lost channel into the box's own account of its end.
 func (b *box) fault(err error) error {
-	if !errors.Is(err, remote.ErrLost) {
-		return err
+	if errors.Is(err, remote.ErrLost) && b.link.Load().lost() {
+		return cmp.Or(b.Err(), err)
 	}
-	l := b.link.Load()
-	select {
-	case <-l.client.Lost():
-		<-l.over
-	default: // The error is of a connection that a Save ended.
-	}
-	return cmp.Or(b.Err(), err)
+	return err
 }
 
 func (b *box) Info() tiers.Info      { return b.info }
@@ -131,7 +140,7 @@ func (b *box) Runtime(language string) string {
 }
 
 func (b *box) CPU() time.Duration {
-	now := b.guest.plan.Cgroup.CPUTime() - b.idleCPU
+	now := b.meter.CPUTime() - b.idleCPU
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.cpu = max(b.cpu, now)
@@ -163,16 +172,19 @@ func (b *box) Cell(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*tier
 	}
 	defer b.tier.queue.Leave(b.spec.Tenant)
 	before := b.CPU()
-	outcome, err := b.client().Cell(ctx, cell, sink)
+	l := b.link.Load()
+	outcome, err := l.client.Cell(ctx, cell, sink)
 	if err != nil {
 		return nil, b.fault(err)
 	}
+	// The client gives up an agent that fails to stop a cell.
+	outcome.StateLost = l.lost() || outcome.StateLost
 	// The host's count of CPU time is one that a guest can't forge.
 	if used := b.charge(before); used > 0 {
 		outcome.CPU = used
 	}
 	if b.engine.traits.WatchMemory {
-		outcome.PeakMemory = b.guest.plan.Cgroup.PeakMemory()
+		outcome.PeakMemory = b.meter.PeakMemory()
 	}
 	return outcome, nil
 }

@@ -46,7 +46,10 @@ func public(message string) string {
 	return message
 }
 
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+// isFull goes by the words too, as runsc and the VMMs give nothing else.
+func isFull(err error) bool {
+	return err != nil && (errors.Is(err, syscall.ENOSPC) || strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()))
+}
 
 // advise adds the cure to the error of a full disk, unless it names one.
 func advise(err error) error {

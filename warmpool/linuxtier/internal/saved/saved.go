@@ -136,14 +136,22 @@ func (r *Record) Prefetch(dir string) {
 		if err != nil {
 			continue
 		}
-		go func() {
-			defer file.Close()
-			// The kernel cuts each request down to the disk's largest read.
-			const step = 128 << 10
-			for at := int64(0); at < min(f.Size, maxPrefetch); at += step {
-				_ = unix.Fadvise(int(file.Fd()), at, step, unix.FADV_WILLNEED)
-			}
-		}()
+		go readAhead(file)
+	}
+}
+
+func readAhead(file *os.File) {
+	defer file.Close()
+	// The kernel cuts each request down to the disk's largest read.
+	const step = 256 << 10
+	var at int64
+	for range maxPrefetch / step {
+		start, err := file.Seek(at, unix.SEEK_DATA)
+		if err != nil {
+			return
+		}
+		_ = unix.Fadvise(int(file.Fd()), start, step, unix.FADV_WILLNEED)
+		at = start + step
 	}
 }
 
