@@ -3,16 +3,18 @@
 //
 // A connection's path, in reading order:
 //
-//	gate.go       one sandbox's connections, caps and denials
+//	gate.go       one sandbox's connections and their caps
 //	link.go       one connection from a program
+//	request.go    what it asks for
 //	policy.go     is the name allowed?
 //	address.go    is the address public? (local.go: is it Rung's own?)
 //	dial.go       resolve, check, and dial what was checked (upstream.go: through another proxy)
 //	connect.go    what a CONNECT carries (sniff.go, hello.go), and tunnel.go to carry it
 //	forward.go    one HTTP request and its reply (message.go: their bytes)
-//	broker.go     placeholders out, and mask.go for what comes back
+//	broker.go     secrets into a request (authority.go: the CA), and mask.go for its reply
 //
-// Every decision is a rule in verdict.go.
+// Every decision is a rule in verdict.go, and goes through record.go. Secrets
+// at rest are in vault.go, token.go and seal.go.
 package egress
 
 import (
@@ -22,6 +24,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"time"
 )
 
@@ -77,11 +80,49 @@ func (l Limits) or(d Limits) Limits {
 }
 
 // Proxy is what a node's gates share. It holds nothing that needs closing.
-type Proxy struct{ limits Limits }
+type Proxy struct {
+	limits    Limits
+	resolver  Resolver
+	dial      func(ctx context.Context, network, address string) (net.Conn, error)
+	roots     *x509.CertPool
+	upstream  *upstream
+	authority *authority
+	local     *local
+	log       *slog.Logger
+	// reviewEvery is how often open connections are held to policy and their time limits.
+	reviewEvery time.Duration
+
+	open atomic.Int64
+}
 
 // New checks the options and returns a Proxy.
-func New(o Options) (*Proxy, error) { return &Proxy{limits: o.Limits.or(DefaultLimits())}, nil }
+func New(o Options) (*Proxy, error) {
+	p := &Proxy{
+		limits: o.Limits.or(DefaultLimits()), resolver: cmp.Or[Resolver](o.Resolver, net.DefaultResolver), dial: o.Dial,
+		roots: o.RootCAs, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), reviewEvery: time.Second,
+	}
+	if p.dial == nil {
+		p.dial = new(net.Dialer).DialContext
+	}
+	p.local = newLocal(p.resolver)
+	key := masterKey(hide(GenerateKey()))
+	if o.Vault != nil {
+		key = o.Vault.key
+	}
+	var err error
+	if p.authority, err = newAuthority(key); err != nil {
+		return nil, err
+	}
+	if p.upstream, err = newUpstream(o); err != nil {
+		return nil, err
+	}
+	if p.upstream != nil {
+		// A program that could talk to it would have a proxy with no policy.
+		p.Forbid(func() []string { return []string{p.upstream.address} })
+	}
+	return p, nil
+}
 
 // Forbid adds to the addresses that no policy opens: host:port of Rung's own
 // listeners, its peers' and its Redis. The function is called for each connection.
-func (p *Proxy) Forbid(addresses func() []string) {}
+func (p *Proxy) Forbid(addresses func() []string) { p.local.forbid(addresses) }

@@ -27,7 +27,7 @@ type Secret struct {
 	Hosts []string
 	Value Value
 
-	// authorization, if set, is sent as that header in every request, with no placeholder.
+	// authorization, if set, is sent as that header, with no placeholder.
 	authorization Value
 }
 
@@ -48,8 +48,8 @@ func (Value) MarshalText() ([]byte, error) {
 }
 
 // Credential is the operator's login to a host, such as a package index. The
-// proxy adds it to every request there, so the program needs no placeholder.
-// It is sent as Basic auth, or with no user as a Bearer token.
+// proxy adds it to every GET and HEAD there, so the program needs no placeholder,
+// and can't publish with it. It is sent as Basic auth, or with no user as a Bearer token.
 func Credential(hosts []string, user, password string) (Secret, error) {
 	token, scheme := password, "Bearer "
 	if user != "" {
@@ -58,8 +58,12 @@ func Credential(hosts []string, user, password string) (Secret, error) {
 	if token == "" || !printable(token) {
 		return Secret{}, errors.New("a token must be printable ASCII, and not empty")
 	}
-	masked := password
-	if len(password) < minValueBytes || !printable(password) {
+	// A short password may be a word in the packages themselves, where a mask would break their hashes.
+	const unmistakable = 20
+	masked := scheme + token
+	if len(password) >= unmistakable && printable(password) {
+		masked = password
+	} else if user != "" && len(token) >= minValueBytes {
 		masked = token
 	}
 	return Secret{Name: "(credential)", Hosts: hosts, Value: hide(masked), authorization: hide(scheme + token)}, nil
