@@ -55,7 +55,7 @@ func TestEveryAdminActionIsAuditedAndNoSecret(t *testing.T) {
 		`key.rotate ok acme ` + old.ID + ` {"overlap_ms":0,"replaced_by":"` + key.ID + `"}`,
 		`key.revoke not_found`, `tenant.delete not_found`, `tenant.delete forbidden acme ` + key.ID, `tenant.list unauthorized`,
 		`key.revoke ok acme ` + key.ID, `settings.update ok {"zoning":true}`,
-		`store.export ok`, `store.import ok {"tenants":0,"keys":0,"settings":false}`, `tenant.delete ok acme`,
+		`store.export ok`, `store.import ok {"tenants":0,"keys":0,"secrets":0,"settings":false}`, `tenant.delete ok acme`,
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("recorded\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))

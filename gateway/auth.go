@@ -45,12 +45,18 @@ func (d digest) matches(key string) bool {
 
 func admitAnyone(*fiber.Ctx) error { return nil }
 
-func (s *Server) admitTenant(ctx *fiber.Ctx) error {
+// knock returns the key of a request that came before any shutdown.
+func knock(ctx *fiber.Ctx) (*conn, string, error) {
 	c := connOf(ctx.Context())
 	if !c.admitted {
-		return errShuttingDown
+		return nil, "", errShuttingDown
 	}
 	key, err := presentedKey(ctx)
+	return c, key, err
+}
+
+func (s *Server) admitTenant(ctx *fiber.Ctx) error {
+	c, key, err := knock(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,11 +80,7 @@ func (s *Server) admitScraper(ctx *fiber.Ctx) error {
 }
 
 func (s *Server) admitOneOf(ctx *fiber.Ctx, keys ...digest) error {
-	c := connOf(ctx.Context())
-	if !c.admitted {
-		return errShuttingDown
-	}
-	key, err := presentedKey(ctx)
+	c, key, err := knock(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,8 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
@@ -25,7 +22,7 @@ func streamed(ctx *fasthttp.RequestCtx) bool {
 
 // decode reads the body into v as JSON, whatever its content type says.
 func (s *Server) decode(ctx *fiber.Ctx, v any, required ...string) error {
-	if len(ctx.Request().URI().QueryString()) > 0 {
+	if len(ctx.Request().URI().QueryString()) > 0 && connOf(ctx.Context()).query == nil {
 		return invalid("this route takes no query; put fields in the JSON body, and pin a rung with the header %s", api.HeaderTier)
 	}
 	body, err := s.readBody(ctx.Context())
@@ -35,14 +32,23 @@ func (s *Server) decode(ctx *fiber.Ctx, v any, required ...string) error {
 	return strictjson.Unmarshal(body, v, required...)
 }
 
+// decodeCall is decode for a tenant's key, which may have been revoked during the upload.
+func (s *Server) decodeCall(ctx *fiber.Ctx, v any, required ...string) error {
+	err := s.decode(ctx, v, required...)
+	if err == nil && streamed(ctx.Context()) && !connOf(ctx.Context()).admin {
+		err = s.admitTenant(ctx)
+	}
+	return err
+}
+
 // readBody stands in for Fiber's, which decompresses without a limit.
 func (s *Server) readBody(ctx *fasthttp.RequestCtx) ([]byte, error) {
 	c, length := connOf(ctx), int64(ctx.Request.Header.ContentLength())
 	if length == 0 || ctx.RequestBodyStream() == nil {
 		return nil, nil
 	}
-	wire := &upload{conn: c, stream: ctx.RequestBodyStream(), declared: length, paced: streamed(ctx)}
-	defer func() { c.bodyRead = errors.Is(wire.err, io.EOF) }()
+	wire := newUpload(ctx, s.maxBody)
+	defer func() { c.bodyRead = wire.whole() }()
 	codec, err := codecOf(&ctx.Request.Header)
 	switch {
 	case err != nil:
@@ -81,7 +87,7 @@ func (s *Server) gather(c *conn, r io.Reader, guess int64) ([]byte, error) {
 }
 
 func (s *Server) tooLarge(what string) error {
-	return api.Errorf(api.CodeTooLarge, "%s is over the limit of %s; send fewer or smaller files", what, size(s.maxBody))
+	return api.Errorf(api.CodeTooLarge, "%s is over the limit of %s; send fewer or smaller files, or upload them to a session", what, size(s.maxBody))
 }
 
 func size(bytes int64) string {
@@ -92,47 +98,4 @@ func size(bytes int64) string {
 		return fmt.Sprintf("%d KiB", bytes>>10)
 	}
 	return fmt.Sprintf("%d bytes", bytes)
-}
-
-// upload is a body as it arrives, held to its length, the limit and the pace.
-type upload struct {
-	conn     *conn
-	stream   io.Reader
-	declared int64
-	paced    bool
-
-	read, renewAt int64
-	// err is io.EOF or a refusal, and is final.
-	err error
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	if u.err != nil {
-		return 0, u.err
-	}
-	s := u.conn.server
-	if u.paced && u.read >= u.renewAt {
-		u.renewAt = u.read + paceBytes
-		_ = u.conn.SetReadDeadline(time.Now().Add(patience))
-	}
-	n, err := u.stream.Read(p)
-	u.read += int64(n)
-	switch {
-	case u.read > s.maxBody:
-		n, u.err = 0, s.tooLarge("the body")
-	case err == nil, err == io.EOF && u.read >= u.declared:
-		u.err = err
-	case s.working.Err() != nil:
-		u.err = errShuttingDown
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		u.err = withStatus{
-			invalid("the body stalled after %d bytes; send at least %s of it every %v", u.read, size(paceBytes), patience),
-			fiber.StatusRequestTimeout,
-		}
-	case u.declared == chunked:
-		u.err = invalid("the body's chunked encoding is broken or cut short after %d bytes; send it again", u.read)
-	default:
-		u.err = invalid("the body ended after %d bytes, but Content-Length says %d; send it again", u.read, u.declared)
-	}
-	return n, u.err
 }

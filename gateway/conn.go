@@ -56,9 +56,10 @@ type exchange struct {
 	caller *tenants.Caller
 	// admin is true once the key of a route behind the admin key has passed.
 	admin bool
-	// action and query are nil except on those routes.
+	// action is nil except on those routes.
 	action *api.AuditRecord
-	query  *query
+	// query is nil except behind withQuery.
+	query *query
 	// held is the request's part of the budget for bodies.
 	held int64
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +29,11 @@ var statuses = map[api.Code]int{
 	api.CodeTierUnavailable:  fiber.StatusServiceUnavailable,
 	api.CodeStoreUnavailable: fiber.StatusServiceUnavailable,
 	api.CodeOverloaded:       fiber.StatusServiceUnavailable,
+
+	api.CodeSessionUnavailable: fiber.StatusServiceUnavailable,
+	api.CodeInstallFailed:      fiber.StatusUnprocessableEntity,
+	// Not 507: clients retry a 5xx, and would send the whole file again.
+	api.CodeWorkspaceFull: fiber.StatusRequestEntityTooLarge,
 }
 
 var (
@@ -50,10 +54,8 @@ type withStatus struct {
 
 func (e withStatus) Unwrap() error { return e.error }
 
-// fail turns every error into its reply and its log line. Only an
-// *api.Error's words reach the caller.
-func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
-	c := connOf(ctx)
+// judge logs an error, and says what its caller is to hear: only an *api.Error's words.
+func (s *Server) judge(c *conn, err error) (*api.Error, int) {
 	if errors.Is(err, context.Canceled) && c.ctx.Err() != nil {
 		if err = errHungUp; s.working.Err() != nil {
 			err = errShuttingDown
@@ -72,14 +74,19 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 	}
 	cause := tenants.MaskKeys(err.Error())
 	switch refusal.Code {
-	case api.CodeTierUnavailable, api.CodeTierUnsuitable:
+	case api.CodeTierUnavailable, api.CodeTierUnsuitable, api.CodeInstallFailed:
 		cause = string(refusal.Code) // The message can quote the program, as in a path that it needs.
 	case api.CodeRateLimited, api.CodeQuotaExceeded, api.CodeOverloaded:
 		level = slog.LevelDebug // These come in floods, and the metrics count them.
 	}
 	s.log.Log(c.ctx, level, what, "id", c.id, "client", c.RemoteAddr().String(), "tenant", c.tenant(),
 		"route", c.route, "status", status, "error", cause)
+	return refusal, status
+}
 
+// fail turns every error into its reply and its log line.
+func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
+	refusal, status := s.judge(connOf(ctx), err)
 	if status == fiber.StatusUnauthorized {
 		ctx.Response.Header.Set(fiber.HeaderWWWAuthenticate, "Bearer")
 	}
@@ -97,8 +104,7 @@ func wholeSeconds(wait time.Duration) string {
 
 // notYet holds the routes of the features that are still to come.
 var notYet = map[string]string{
-	"/run/batch": "batches are", "/sessions": "sessions are", "/admin/tenants/*/secrets": "secrets are",
-	"/mcp": "MCP is", "/compat": "other systems' protocols are",
+	"/run/batch": "batches are", "/mcp": "MCP is", "/compat": "other systems' protocols are",
 }
 
 // routeFailed takes the errors of handlers, and Fiber's own two.
@@ -116,10 +122,8 @@ func (s *Server) routeFailed(ctx *fiber.Ctx, err error) error {
 }
 
 func noRoute(asked string) error {
-	parts := strings.SplitN(asked, "/", 6)
-	for pattern, feature := range notYet {
-		start := strings.Join(parts[:min(len(parts), strings.Count(pattern, "/")+1)], "/")
-		if ok, _ := path.Match(pattern, start); ok {
+	for start, feature := range notYet {
+		if strings.HasPrefix(asked+"/", start+"/") {
 			return api.Errorf(api.CodeNotFound, "%s not offered yet; GET /openapi.json lists the routes", feature)
 		}
 	}

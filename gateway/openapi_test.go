@@ -49,6 +49,11 @@ func (got reply) conforms(request *http.Request) {
 	if request == nil {
 		return
 	}
+	// OpenAPI has no parameter that spans slashes.
+	if session, _, ok := strings.Cut(request.URL.Path, "/files"); ok {
+		request = request.Clone(t.Context())
+		request.URL.Path, request.URL.RawPath = session+"/files/path", ""
+	}
 	route, params, err := operations().FindRoute(request)
 	if err != nil {
 		if got.status < http.StatusBadRequest && !pagesOwn(request.URL.Path) {
@@ -81,7 +86,7 @@ func TestTheDescriptionIsValidAndHasExactlyTheRoutes(t *testing.T) {
 	}
 	for _, route := range r.app.GetRoutes() {
 		if route.Method != http.MethodHead && !pagesOwn(route.Path) {
-			real = append(real, route.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}"))
+			real = append(real, route.Method+" "+regexp.MustCompile(`:(\w+)`).ReplaceAllString(strings.Replace(route.Path, "*", ":path", 1), "{$1}"))
 		}
 	}
 	slices.Sort(described)
@@ -94,7 +99,7 @@ func TestEachRouteTakesTheKeyThatItsDescriptionSays(t *testing.T) {
 	r, _ := serve(t, 0)
 	for path, item := range description().Paths.Map() {
 		for method, operation := range item.Operations() {
-			route := method + " " + strings.NewReplacer("{name}", "default", "{id}", "key_0").Replace(path)
+			route := method + " " + strings.NewReplacer("{name}", "default", "{id}", "key_0", "{secret}", "S", "{path}", "a").Replace(path)
 			r.pass(time.Minute)
 			switch {
 			case operation.Security == nil:
@@ -116,6 +121,8 @@ func TestTheSchemasHaveExactlyTheFieldsOfTheTypes(t *testing.T) {
 		api.RunRequest{}, api.RunReply{}, api.Explanation{}, api.TenantRequest{}, api.TenantList{},
 		api.KeyRequest{}, api.KeyList{}, api.Capacity{}, api.ErrorReply{}, api.RotateRequest{}, api.SettingsRequest{},
 		api.Export{}, api.ImportResult{}, api.AuditPage{}, api.UsageReport{}, api.QuotaReport{}, api.Stats{},
+		api.SessionRequest{}, api.Lifetimes{}, api.SessionList{}, api.ForkRequest{}, api.FileList{},
+		api.SecretRequest{}, api.SecretList{}, api.SealRequest{}, api.SealedSecret{},
 	} {
 		typ := reflect.TypeOf(v)
 		matches(t, typ.Name(), typ, description().Components.Schemas[typ.Name()].Value)
@@ -142,11 +149,11 @@ func jsonFields(typ reflect.Type) (fields []reflect.StructField) {
 func matches(t *testing.T, at string, typ reflect.Type, schema *openapi3.Schema) {
 	if typ.Kind() == reflect.Pointer {
 		typ = typ.Elem()
-	} else if typ == reflect.TypeFor[time.Time]() {
+	} else if typ == reflect.TypeFor[time.Time]() || typ == reflect.TypeFor[[]byte]() {
 		typ = reflect.TypeFor[string]()
 	}
 	if want := map[reflect.Kind]string{
-		reflect.String: "string", reflect.Int: "integer", reflect.Int64: "integer", reflect.Float64: "number",
+		reflect.String: "string", reflect.Int: "integer", reflect.Int64: "integer", reflect.Uint32: "integer", reflect.Float64: "number",
 		reflect.Bool: "boolean", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
 	}[typ.Kind()]; !schema.Type.Is(want) {
 		t.Fatalf("%s is described as %v, not %s", at, schema.Type, want)

@@ -20,6 +20,9 @@ func describe(version string) []byte {
 func (s *Server) addRoutes() {
 	s.app.Post("/run", s.guard(s.admitRun, s.run))
 	s.app.Post("/explain", s.guard(s.admitTenant, s.explain))
+	s.addSessions()
+	s.addFiles()
+	s.addSecrets()
 
 	s.app.Post("/admin/tenants", s.change("tenant.create", s.createTenant))
 	s.app.Get("/admin/tenants", s.view("tenant.list", s.listTenants))
@@ -49,13 +52,17 @@ func (s *Server) addRoutes() {
 
 // guard runs handler once the headers alone have passed admit and the checks on a body.
 func (s *Server) guard(admit, handler fiber.Handler) fiber.Handler {
+	return s.guardUpTo(s.maxBody, admit, handler)
+}
+
+func (s *Server) guardUpTo(maxBody int64, admit, handler fiber.Handler) fiber.Handler {
 	return func(ctx *fiber.Ctx) error {
 		c := connOf(ctx.Context())
 		c.route = ctx.Route().Path
 		if err := admit(ctx); err != nil {
 			return err
 		}
-		if int64(ctx.Request().Header.ContentLength()) > s.maxBody {
+		if int64(ctx.Request().Header.ContentLength()) > maxBody {
 			return s.tooLarge("the body")
 		}
 		if c.headersOnly {

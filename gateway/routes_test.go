@@ -38,7 +38,7 @@ func TestWhatPeopleSendWorks(t *testing.T) {
 	for _, header := range []string{
 		"Content-Type: application/x-www-form-urlencoded", "Content-Type: text/plain", "Content-Type: multipart/form-data; boundary=x",
 		"Content-Type: application/json; charset=utf-8", "Content-Encoding: identity", "Content-Encoding: UTF-8",
-		"Accept: application/json, text/event-stream", "Accept: text/event-stream, */*;q=0.1", "Accept: text/html",
+		"Accept: application/json, text/event-stream", "Accept: text/event-stream;q=0.1, */*", "Accept: text/html",
 		"X-Rung-Tier: WASM", "X-Rung-Tier: ", "Cookie: " + strings.Repeat("c", maxHeaderBytes-1000),
 	} {
 		r.run(program("a+b%20", 0), header).ran("a+b%20")
@@ -60,7 +60,6 @@ func TestRefusals(t *testing.T) {
 	r.run(`{"code":"hi","limits":{"timeout_ms":-5}}`).refused(400, api.CodeInvalidRequest, "limits.timeout_ms")
 	r.run(`{"code":"hi","files":[{"path":"../x"}]}`).refused(400, api.CodeInvalidRequest, "files[0].path")
 	r.run(program(strings.Repeat("#", 1<<20+1), 0)).refused(413, api.CodeTooLarge, "code")
-	r.run(hi, "Accept: text/event-stream").refused(400, api.CodeInvalidRequest, "not offered yet")
 	r.run(hi, "X-Rung-Tier: docker").refused(400, api.CodeInvalidRequest, api.HeaderTier)
 	r.run(hi, "X-Rung-Tier: wasm", "X-Rung-Tier: microvm").refused(400, api.CodeInvalidRequest, api.HeaderTier)
 	r.run(hi, "X-Rung-Tier: microvm").refused(503, api.CodeTierUnavailable, "microvm")
@@ -69,7 +68,7 @@ func TestRefusals(t *testing.T) {
 	r.call(r.key, "POST /run?tier=microvm", strings.NewReader(hi)).refused(400, api.CodeInvalidRequest, "no query")
 	r.call(r.key, "POST /execute", nil).refused(404, api.CodeNotFound, `no route "/execute"`)
 	r.call(r.key, "post /run", nil).refused(400, api.CodeInvalidRequest, "not an HTTP method")
-	for _, route := range []string{"POST /sessions", "PUT /sessions/s/files/a/b/c/d", "POST /run/batch", "PUT /admin/tenants/t/secrets/S"} {
+	for _, route := range []string{"POST /run/batch"} {
 		r.call(r.key, route, nil).refused(404, api.CodeNotFound, "not offered yet")
 	}
 	if h := r.call(r.key, "GET /run", nil).refused(405, api.CodeInvalidRequest, "use POST").header; h.Get("Allow") != "POST" {

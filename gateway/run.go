@@ -11,18 +11,10 @@ import (
 	"github.com/rung/rung/dispatch"
 )
 
-const eventStream = "text/event-stream"
-
 func (s *Server) admitRun(ctx *fiber.Ctx) error {
 	c := connOf(ctx.Context())
 	c.id = "run_" + strings.TrimPrefix(c.id, "req_")
-	if err := s.admitTenant(ctx); err != nil {
-		return err
-	}
-	if strings.Contains(strings.ToLower(ctx.Get(fiber.HeaderAccept)), eventStream) && ctx.Accepts(fiber.MIMEApplicationJSON) == "" {
-		return invalid("Accept: streaming (%s) is not offered yet; accept application/json", eventStream)
-	}
-	return nil
+	return s.admitTenant(ctx)
 }
 
 func (s *Server) run(ctx *fiber.Ctx) error {
@@ -30,12 +22,15 @@ func (s *Server) run(ctx *fiber.Ctx) error {
 	if err != nil {
 		return err
 	}
+	request.RateLimit = new(api.RateLimit)
+	if wantsEvents(ctx) {
+		return s.stream(ctx, s.runEvents(request))
+	}
 	c := connOf(ctx.Context())
 	c.startWatch()
 	defer c.stopWatch()
-	request.RateLimit = new(api.RateLimit)
 	reply, err := s.dispatcher.Run(c.ctx, request)
-	showRateLimit(ctx, *request.RateLimit)
+	showRateLimit(ctx.Set, *request.RateLimit)
 	if err != nil {
 		return err
 	}
@@ -55,36 +50,41 @@ func (s *Server) explain(ctx *fiber.Ctx) error {
 }
 
 func (s *Server) runRequest(ctx *fiber.Ctx) (dispatch.Request, error) {
-	// Several pins, joined, name no rung: none is quietly picked.
-	pin := string(bytes.Join(ctx.Request().Header.PeekAll(api.HeaderTier), []byte(", ")))
 	body := new(api.RunRequest)
-	if err := s.decode(ctx, body, "code"); err != nil {
-		return dispatch.Request{}, err
+	err := s.decodeCall(ctx, body, "code")
+	if err == nil {
+		body.User, err = userOf(ctx, body.User)
 	}
 	c := connOf(ctx.Context())
-	if streamed(ctx.Context()) && !c.admin {
-		// The key may have been revoked during the upload.
-		if err := s.admitTenant(ctx); err != nil {
-			return dispatch.Request{}, err
-		}
-	}
-	return dispatch.Request{ID: c.id, Caller: c.caller, Pin: pin, Body: body}, nil
+	return dispatch.Request{ID: c.id, Caller: c.caller, Pin: pinOf(ctx), Body: body}, err
 }
 
+// pinOf joins several pins, so that they name no rung: none is quietly picked.
+func pinOf(ctx *fiber.Ctx) string {
+	return string(bytes.Join(ctx.Request().Header.PeekAll(api.HeaderTier), []byte(", ")))
+}
+
+// setHeader sets a header of the reply.
+type setHeader func(name, value string)
+
 // showRateLimit sets the headers of a tenant that has a quota of requests.
-func showRateLimit(ctx *fiber.Ctx, limit api.RateLimit) {
+func showRateLimit(set setHeader, limit api.RateLimit) {
 	if limit.Limit == 0 {
 		return
 	}
-	ctx.Set("X-RateLimit-Limit", strconv.FormatInt(limit.Limit, 10))
-	ctx.Set("X-RateLimit-Remaining", strconv.FormatInt(limit.Remaining, 10))
-	ctx.Set("X-RateLimit-Reset", wholeSeconds(limit.Reset))
+	set("X-RateLimit-Limit", strconv.FormatInt(limit.Limit, 10))
+	set("X-RateLimit-Remaining", strconv.FormatInt(limit.Remaining, 10))
+	set("X-RateLimit-Reset", wholeSeconds(limit.Reset))
+}
+
+func showRoute(set setHeader, tier api.Tier, score int) {
+	if tier != "" {
+		set(api.HeaderTier, string(tier))
+	}
+	set(api.HeaderRisk, strconv.Itoa(score))
 }
 
 func sendRouted(ctx *fiber.Ctx, tier api.Tier, score int, reply any) error {
-	if tier != "" {
-		ctx.Set(api.HeaderTier, string(tier))
-	}
-	ctx.Set(api.HeaderRisk, strconv.Itoa(score))
+	showRoute(ctx.Set, tier, score)
 	return send(ctx.Context(), fiber.StatusOK, reply)
 }

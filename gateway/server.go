@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/egress"
 	"github.com/rung/rung/gateway/dashboard"
 	"github.com/rung/rung/gateway/metrics"
 	"github.com/rung/rung/internal/throttle"
@@ -45,6 +46,8 @@ type Options struct {
 	Meter      *quota.Meter
 	Audit      *audit.Trail
 	Metrics    *metrics.Recorder
+	// Vault seals secrets. Without one, the routes that need it name RUNG_SECRETS_KEY.
+	Vault *egress.Vault
 	// AdminKey opens the admin routes, and MetricsKey only /metrics. One that is empty opens nothing.
 	AdminKey, MetricsKey string
 	// SessionSalt and DashboardHosts are the dashboard's Salt and Hosts.
@@ -63,6 +66,7 @@ type Server struct {
 	meter      *quota.Meter
 	audit      *audit.Trail
 	metrics    *metrics.Recorder
+	vault      *egress.Vault
 	version    string
 	openAPI    []byte
 	log        *slog.Logger
@@ -78,6 +82,8 @@ type Server struct {
 	router  fasthttp.RequestHandler
 	maxBody int64
 	bodies  *budget
+	// silence is how long a stream goes without a heartbeat.
+	silence time.Duration
 
 	requests gate
 	conns    *semaphore.Weighted
@@ -94,6 +100,8 @@ func New(options Options) *Server {
 		meter:      options.Meter,
 		audit:      options.Audit,
 		metrics:    options.Metrics,
+		vault:      options.Vault,
+		silence:    silence,
 		adminKey:   digestOf(options.AdminKey),
 		metricsKey: digestOf(options.MetricsKey),
 		now:        time.Now,

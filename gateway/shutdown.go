@@ -47,6 +47,13 @@ func (g *gate) enter() bool {
 	return true
 }
 
+// stay is for a request that is inside, and must then leave once more.
+func (g *gate) stay() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.inside++
+}
+
 func (g *gate) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

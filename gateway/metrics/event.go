@@ -16,7 +16,8 @@ var (
 	codes = []api.Code{
 		api.CodeInvalidRequest, api.CodeUnauthorized, api.CodeForbidden, api.CodeTierNotAllowed, api.CodeNotFound,
 		api.CodeTooLarge, api.CodeTierUnsuitable, api.CodeRateLimited, api.CodeQuotaExceeded, api.CodeInternal,
-		api.CodeTierUnavailable, api.CodeOverloaded, abandoned,
+		api.CodeTierUnavailable, api.CodeOverloaded, api.CodeStoreUnavailable, api.CodeSessionUnavailable,
+		api.CodeWorkspaceFull, api.CodeInstallFailed, abandoned,
 	}
 	standIns = []api.StandIn{api.StandInGVisor, api.StandInEmulated}
 )

@@ -59,7 +59,7 @@ func Unmarshal(body []byte, v any, required ...string) error {
 		}
 	}
 	if len(d.missing) > 0 {
-		return invalid(`%s: is required; send a JSON object such as {"%[1]s": "…"}`, d.missing[0])
+		return unquoting{invalid(`%s: is required; send a JSON object such as {"%[1]s": "…"}`, d.missing[0])}
 	}
 	return nil
 }
@@ -97,14 +97,14 @@ func (d *decoder) value(v reflect.Value) error {
 		v = v.Elem()
 	}
 	if got, want := kindOf(token), wanted(v.Type()); got != want {
-		return invalid("%s: must be %s, not %s", d.path, want, got)
+		return unquoting{invalid("%s: must be %s, not %s", d.path, want, got)}
 	}
 	switch v.Kind() {
 	case reflect.String:
 		v.SetString(token.String())
 	case reflect.Bool:
 		v.SetBool(token.Bool())
-	case reflect.Int64, reflect.Float64:
+	case reflect.Int, reflect.Int64, reflect.Float64:
 		return d.number(token.String(), v)
 	case reflect.Slice:
 		return d.list(v)
@@ -189,7 +189,8 @@ func (d *decoder) entry(m reflect.Value, name string) error {
 }
 
 func (d *decoder) field(s reflect.Value, name string) error {
-	i := slices.Index(fieldNames(s.Type()), name)
+	fields := fieldsOf(s.Type())
+	i := slices.Index(fields.names, name)
 	if i < 0 {
 		return invalid("%s: unknown field; %s", d.path, suggest(s.Type(), name))
 	}
@@ -199,5 +200,5 @@ func (d *decoder) field(s reflect.Value, name string) error {
 	if len(d.path) == 1 {
 		d.missing = slices.DeleteFunc(d.missing, func(required string) bool { return required == name })
 	}
-	return d.value(s.Field(i))
+	return d.value(s.FieldByIndex(fields.all[i].Index))
 }

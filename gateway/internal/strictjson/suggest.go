@@ -16,7 +16,7 @@ const (
 // suggest names the field that was likely meant, in the struct or one level
 // down, and otherwise lists the struct's fields.
 func suggest(t reflect.Type, given string) string {
-	names := fieldNames(t)
+	names := fieldsOf(t).names
 	best, least := "", unlike
 	consider := func(prefix, name string) {
 		if d := distance(fold(given[:min(len(given), longestName)]), fold(name)); d < least {
@@ -27,14 +27,17 @@ func suggest(t reflect.Type, given string) string {
 		consider("", name)
 	}
 	for i, name := range names {
-		if inner := t.Field(i).Type; inner.Kind() == reflect.Struct && inner != timeType {
-			for _, innerName := range fieldNames(inner) {
+		if inner := fieldsOf(t).all[i].Type; inner.Kind() == reflect.Struct && inner != timeType {
+			for _, innerName := range fieldsOf(inner).names {
 				consider(name+".", innerName)
 			}
 		}
 	}
 	if best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
+	}
+	if len(names) == 0 {
+		return "there are no fields here, so leave it out"
 	}
 	return "the fields here are " + strings.Join(names, ", ")
 }

@@ -46,7 +46,7 @@ func wanted(t reflect.Type) kind {
 	switch t.Kind() {
 	case reflect.String:
 		return aString
-	case reflect.Int64, reflect.Float64:
+	case reflect.Int, reflect.Int64, reflect.Float64:
 		return aNumber
 	case reflect.Bool:
 		return aBoolean
@@ -58,17 +58,25 @@ func wanted(t reflect.Type) kind {
 	panic("strictjson can't fill a " + t.String())
 }
 
-var namesByType sync.Map
+// fields are a struct's, with those of the structs that it embeds. Every other field must have a tag.
+type fields struct {
+	names []string
+	all   []reflect.StructField
+}
 
-// fieldNames gives a struct's JSON names, by field index. Every field must have a tag.
-func fieldNames(t reflect.Type) []string {
-	if names, ok := namesByType.Load(t); ok {
-		return names.([]string)
+var fieldsByType sync.Map
+
+func fieldsOf(t reflect.Type) *fields {
+	if known, ok := fieldsByType.Load(t); ok {
+		return known.(*fields)
 	}
-	names := make([]string, t.NumField())
-	for i := range names {
-		names[i], _, _ = strings.Cut(t.Field(i).Tag.Get("json"), ",")
+	f := new(fields)
+	for _, field := range reflect.VisibleFields(t) {
+		if !field.Anonymous {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			f.names, f.all = append(f.names, name), append(f.all, field)
+		}
 	}
-	namesByType.Store(t, names)
-	return names
+	fieldsByType.Store(t, f)
+	return f
 }
