@@ -118,15 +118,13 @@ func (s *Session) retire(l *life, cause string) bool {
 		l.note = lossNote(cause)
 		s.noteLocked(cause)
 	}
-	undo := l.undo
-	l.undo = nil
 	s.mu.Unlock()
 
 	l.cancel()
 	s.charge(l, 0)
 	l.box.Close()
-	if undo != nil {
-		undo()
+	if l.undo != nil {
+		l.undo()
 	}
 	s.leaveRoom()
 	if cause != "" {

@@ -46,6 +46,8 @@ type Record struct {
 	KeyID string `json:"key_id"`
 	// Env is laid under the environment of each cell and process.
 	Env map[string]string `json:"env,omitempty"`
+	// LayerBytes is the room that its Box needs for packages.
+	LayerBytes int64 `json:"layer_bytes,omitempty"`
 	// Grant is the Hooks' own.
 	Grant json.RawMessage `json:"grant,omitempty"`
 }

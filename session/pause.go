@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +105,7 @@ func (s *Session) save(careful bool) error {
 		return nil
 	}
 	s.mu.Lock()
-	need := (s.data.Limits.MemoryMB+sandboxOverheadMB)<<20 + s.data.ShelfBytes
+	need := (s.data.Limits.MemoryMB+sandboxOverheadMB)<<20 + s.data.ShelfBytes + s.data.LayerBytes
 	s.mu.Unlock()
 	if err := s.m.checkDisk(need); careful && err != nil {
 		return err
@@ -120,7 +119,7 @@ func (s *Session) save(careful bool) error {
 	s.markSaving(l, true)
 	if err := l.box.Save(ctx, dir); err != nil {
 		_ = os.RemoveAll(dir)
-		s.salvage(ctx, l, err)
+		s.salvage(l, err)
 		return diskFault(fmt.Errorf("saving %s: %w", s.id, err))
 	}
 	s.state = filepath.Base(dir)
@@ -138,23 +137,11 @@ func (s *Session) markSaving(l *life, saving bool) {
 	l.saving = saving
 }
 
-// salvage follows a failed save. A Box that has lived through it has lost its way out, and gets another.
-func (s *Session) salvage(ctx context.Context, l *life, fault error) {
+// salvage follows a failed save, which the Box may have lived through.
+func (s *Session) salvage(l *life, fault error) {
 	if hasDied(l.box, fault) {
 		s.retire(l, lostToSave)
-		return
 	}
 	s.markSaving(l, false)
-	undo, err := s.m.hooks.Outfit(ctx, s.view(), l.box, false)
-	if s.bury(l, err) || err != nil {
-		s.m.log.Error("a session can't be outfitted again after a failed save", "session", s.id, "error", cmp.Or(err, l.box.Err()))
-	}
-	s.mu.Lock()
-	if s.life == l && err == nil {
-		l.undo, undo = undo, l.undo
-	}
-	s.mu.Unlock()
-	if undo != nil && err == nil {
-		undo()
-	}
+	s.bury(l, nil) // Its watcher passes over a death during a save.
 }

@@ -131,7 +131,7 @@ func (s *Session) furnish(ctx context.Context, keeper tiers.Keeper, patience tim
 // obtain resumes the saved state if there is one that can be, and otherwise opens a fresh Box.
 func (s *Session) obtain(ctx context.Context, keeper tiers.Keeper, patience time.Duration) (box tiers.Box, fresh bool, err error) {
 	s.mu.Lock()
-	spec := tiers.Spec{Tenant: s.data.Tenant, Language: s.data.Language, Image: s.data.Image, Limits: s.data.Limits}
+	spec := tiers.Spec{Tenant: s.data.Tenant, Language: s.data.Language, Image: s.data.Image, Limits: s.data.Limits, LayerBytes: s.data.LayerBytes}
 	fork := s.data.Fork
 	s.mu.Unlock()
 	spec.Limits.QueueTimeoutMS = max(1, (patience + time.Millisecond - 1).Milliseconds())
