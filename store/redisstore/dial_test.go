@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -124,6 +125,10 @@ func TestSentinelWithPasswordsAndTLS(t *testing.T) {
 	sentinel := redistest.StartSentinel(t, append(config, "requirepass hunter3", master.Monitor("main"), "sentinel auth-pass main hunter2")...)
 	o.SentinelPassword = "hunter3"
 	works(t, "rediss+sentinel://:hunter2@"+gone.Addr()+","+sentinel.Addr()+"/main/1", o)
+	found, whole := redisstore.Addresses(t.Context(), "rediss+sentinel://"+gone.Addr()+","+sentinel.Addr()+"/main", o)
+	if want := []string{gone.Addr(), sentinel.Addr(), master.Addr()}; !whole || !slices.Equal(found, want) {
+		t.Errorf("the addresses are %v (%v), want %v", found, whole, want)
+	}
 	refused(t, "rediss+sentinel://:hunter2@"+sentinel.Addr()+"/other", o, `a master named "other"`)
 	refused(t, "rediss+sentinel://:hunter4@"+sentinel.Addr()+"/main", o, "RUNG_REDIS_PASSWORD")
 	o.SentinelPassword = "hunter4"

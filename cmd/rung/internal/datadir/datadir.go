@@ -24,6 +24,12 @@ func (d Dir) LedgerPath() string { return d.join("ledger.db") }
 // StatePath is where the rungs keep what belongs to live sandboxes.
 func (d Dir) StatePath() string { return d.join("state") }
 
+// SessionsPath is the folder of the sessions: their records, saved states and files.
+func (d Dir) SessionsPath() string { return d.join("sessions") }
+
+// SecretsKey is the file of the key that a single node seals secrets with.
+func (d Dir) SecretsKey() KeyFile { return KeyFile(d.join("secrets.key")) }
+
 // AdminKey is the file of the generated admin key.
 func (d Dir) AdminKey() KeyFile { return KeyFile(d.join("admin.key")) }
 

@@ -40,7 +40,7 @@ func (u *undo) run() (err error) {
 }
 
 // Serve answers requests until ctx ends. Then it lets those under way finish,
-// leaves the cluster, and writes out the usage and audit records that are left.
+// pauses the sessions, leaves the cluster, and writes out the usage and audit records that are left.
 func (n *Node) Serve(ctx context.Context) (err error) {
 	// The folder, the port and the store come first, so that their faults show before any download.
 	unlock, err := n.Settings.DataDir.Lock()
@@ -56,7 +56,7 @@ func (n *Node) Serve(ctx context.Context) (err error) {
 
 	var parts undo
 	defer func() { err = errors.Join(err, parts.run()) }()
-	sv, keys, err := n.start(ctx, &parts)
+	sv, keys, err := n.start(ctx, listener.Addr().String(), &parts)
 	switch {
 	case err == nil:
 		return n.answer(ctx, sv, listener, keys)
@@ -66,9 +66,15 @@ func (n *Node) Serve(ctx context.Context) (err error) {
 	return err
 }
 
-func (n *Node) start(ctx context.Context, undo *undo) (sv service, k keys, err error) {
+func (n *Node) start(ctx context.Context, listening string, undo *undo) (sv service, k keys, err error) {
 	st, err := n.openState(ctx, undo)
 	if err != nil {
+		return sv, k, err
+	}
+	if st.vault, err = n.openVault(st.registry); err != nil {
+		return sv, k, err
+	}
+	if st.proxy, err = n.openProxy(ctx, st.vault, listening, undo); err != nil {
 		return sv, k, err
 	}
 	// The Linux rungs are set up behind, and a peer may spare them building the default image.

@@ -42,17 +42,23 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 			return sv, err
 		}
 		undo.add(sv.peers.Close)
+		st.proxy.Forbid(sv.peers.Addresses)
+	}
+	sessions, err := n.openSessions(rungs, undo)
+	if err != nil {
+		return sv, err
 	}
 	dispatcher := dispatch.New(dispatch.Options{
 		Node: s.Node, Tiers: rungs, GVisorForMicroVM: s.GVisorForMicroVM, WasmBudget: s.WasmBudget, Languages: images.Languages,
 		Cluster: sv.peers, Zone: api.Zone(s.Zone), Zoning: func() bool { return st.registry.Settings().Zoning },
+		Sessions: sessions, Tenants: st.registry, Egress: st.proxy, Vault: st.vault,
 		Meter: meter, Audit: trail, Observe: recorder.Observe, Log: n.Log,
 	})
 	if sv.peers != nil {
 		sv.peers.Serve(dispatcher.Host(st.registry.CallerByKeyID))
 	}
 	sv.front = gateway.New(gateway.Options{
-		Dispatcher: dispatcher, Tenants: st.registry, Meter: meter, Audit: trail, Metrics: recorder,
+		Dispatcher: dispatcher, Tenants: st.registry, Meter: meter, Audit: trail, Metrics: recorder, Vault: st.vault,
 		AdminKey: keys.admin, MetricsKey: string(s.MetricsKey), SessionSalt: keys.session, DashboardHosts: s.DashboardHosts,
 		Version: n.Version, MaxBodyBytes: int64(s.MaxBodyMB) << 20, Log: n.Log,
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rung/rung/egress"
 	"github.com/rung/rung/store"
 	"github.com/rung/rung/store/ledger"
 	"github.com/rung/rung/store/redisstore"
@@ -19,6 +20,9 @@ type state struct {
 	store    store.Store
 	ledger   ledger.Ledger
 	registry *tenants.Registry
+	// vault is nil on a node that serves no secrets. proxy is the way out that uses it.
+	vault *egress.Vault
+	proxy *egress.Proxy
 }
 
 // openState also keeps the registry current, until undo has run.

@@ -36,6 +36,8 @@ type Server struct {
 	AuditRecords   Count         `env:"RUNG_AUDIT_MAX_RECORDS"`
 	Ladder
 	Cluster
+	Sessions
+	Egress
 }
 
 // Ladder is what the rungs read. A number left at zero takes its rung's default.
@@ -68,28 +70,17 @@ type Client struct {
 	DataDir  datadir.Dir `env:"RUNG_DATA_DIR"`
 }
 
-// unbuilt maps the settings of features that this version lacks to the feature.
-// A server that ignored one would not be the server that its operator asked for.
-var unbuilt = map[string]string{
-	"RUNG_SECRETS_KEY": "secrets",
-}
-
 // LoadServer reads and checks the server's settings. The error names every bad one.
 func LoadServer() (*Server, error) {
 	s := &Server{}
-	faults := parse(s)
-	for _, name := range Names() {
-		if feature := unbuilt[name]; feature != "" && os.Getenv(name) != "" {
-			faults = append(faults, fmt.Errorf("%s: this version doesn't support %s; unset it", name, feature))
-		}
-	}
-	if len(faults) > 0 {
+	if faults := parse(s); len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
 	var dataErr, cacheErr error
 	s.DataDir, dataErr = resolve(s.DataDir)
 	s.CacheDir, cacheErr = cachedir.Default()
 	s.fillNode()
+	s.Egress.fill()
 	if self, err := os.Executable(); err == nil && s.Agent == "" {
 		s.Agent = filepath.Join(filepath.Dir(self), "rung-guest")
 	}
@@ -103,7 +94,7 @@ func LoadServer() (*Server, error) {
 const minExposedKey = 16
 
 func (s *Server) check() error {
-	faults := []error{microvm.Options{VMM: s.VMM}.Validate()}
+	faults := slices.Concat([]error{microvm.Options{VMM: s.VMM}.Validate()}, s.Sessions.check(), s.checkEgress())
 	if s.AdminKey != "" && len(s.AdminKey) < minExposedKey && !s.Listen.Loopback() {
 		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; make one with `openssl rand -hex 32`", minExposedKey))
 	}
@@ -180,12 +171,9 @@ func HideSecrets() {
 	}
 }
 
-// Names lists every variable that is read or refused, in order.
+// Names lists every variable that is read, in order.
 func Names() []string {
 	var names []string
-	for name := range unbuilt {
-		names = append(names, name)
-	}
 	for _, field := range append(reflect.VisibleFields(reflect.TypeFor[Server]()), reflect.VisibleFields(reflect.TypeFor[Client]())...) {
 		if name := field.Tag.Get("env"); name != "" {
 			names = append(names, name)

@@ -15,7 +15,7 @@ import (
 // only leaves Rung's variables empty, but for the given NAME=value pairs.
 func only(t *testing.T, pairs ...string) {
 	t.Helper()
-	for _, name := range Names() {
+	for _, name := range append(Names(), "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy") {
 		t.Setenv(name, "")
 	}
 	for _, pair := range pairs {
@@ -88,8 +88,29 @@ func TestServersOnOneHostHaveTheirOwnLastingNames(t *testing.T) {
 	}
 }
 
+func TestTheUpstreamProxyIsTheUsualOneUnlessSet(t *testing.T) {
+	for want, pairs := range map[string][]string{
+		"http://usual.invalid:3128 .local": {"https_proxy=usual.invalid:3128", "HTTP_PROXY=http://other.invalid", "no_proxy=.local"},
+		"https://own.invalid .own":         {"RUNG_EGRESS_PROXY=https://own.invalid", "RUNG_EGRESS_NO_PROXY=.own", "HTTPS_PROXY=http://other.invalid", "NO_PROXY=*"},
+		" ":                                {"RUNG_EGRESS_PROXY=none", "HTTPS_PROXY=http://other.invalid"},
+	} {
+		only(t, pairs...)
+		s, err := LoadServer()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if o, err := s.Egress.Options(); err != nil || o.Upstream+" "+o.NoProxy != want || o.RootCAs != nil {
+			t.Errorf("%v gave %+v, %v", pairs, o, err)
+		}
+	}
+	if _, err := (&Egress{CAFile: "egress.go"}).Options(); err == nil || !strings.HasPrefix(err.Error(), "RUNG_EGRESS_CA_FILE") {
+		t.Errorf("a file with no certificate gave %v", err)
+	}
+}
+
 func TestChildrenInheritNoSecret(t *testing.T) {
-	only(t, withRedis, adminKey, clusterKey, "RUNG_API_KEY=hunter2", "RUNG_METRICS_KEY=hunter2", "RUNG_REDIS_PASSWORD=hunter2", "RUNG_ZONE=private")
+	only(t, withRedis, adminKey, clusterKey, "RUNG_API_KEY=hunter2", "RUNG_METRICS_KEY=hunter2", "RUNG_REDIS_PASSWORD=hunter2", "RUNG_ZONE=private",
+		"RUNG_SECRETS_KEY=hunter2", "RUNG_EGRESS_PROXY=http://u:hunter2@proxy.invalid")
 	HideSecrets()
 	left := slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.Contains(pair, "hunter2") })
 	if len(left) > 0 || os.Getenv("RUNG_ZONE") != "private" {
@@ -107,6 +128,8 @@ func TestABadSettingIsNamed(t *testing.T) {
 		{"RUNG_ADVERTISE_URL=http://node.invalid"}, {"RUNG_SECRETS_KEY=hunter2"}, {"RUNG_ZONE=dmz"}, {"RUNG_AUDIT_RETENTION=30d"},
 		{"RUNG_METRICS_KEY=hunter2", "RUNG_ADMIN_KEY=hunter2"}, {"RUNG_METRICS_KEY=hunter2", "RUNG_LISTEN=:8080"},
 		{"RUNG_DASHBOARD_HOSTS=http://rung.invalid"}, {"RUNG_ADMIN_KEY=", withRedis, clusterKey}, {"RUNG_CLUSTER_KEY=", withRedis, adminKey},
+		{"RUNG_SESSION_LIFETIME=7d"}, {"RUNG_SESSION_LIFETIME=2h", "RUNG_SESSION_MAX_LIFETIME=1h"}, {"RUNG_SESSION_MAX_RUNNING=0"},
+		{"RUNG_EGRESS_LIFETIME=6"}, {"RUNG_EGRESS_PROXY_RESOLVES=true"}, {strings.Replace(clusterKey, "CLUSTER", "SECRETS", 1), withRedis, adminKey, clusterKey},
 		{"RUNG_CLUSTER_KEY=hunter2", withRedis, adminKey}, {clusterKey, withRedis, strings.Replace(clusterKey, "CLUSTER", "ADMIN", 1)},
 	} {
 		only(t, pairs...)
