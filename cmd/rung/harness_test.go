@@ -24,7 +24,16 @@ import (
 // binary is the real program, built once for these tests.
 var binary string
 
+// longestCommand ends a command that hangs.
+var longestCommand = 4 * tiertest.Patience
+
 func TestMain(m *testing.M) {
+	// A machine without Go is given the program. It may be emulated, and slower than any other.
+	if binary = os.Getenv("RUNG_TEST_SERVER"); binary != "" {
+		longestCommand *= 6
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "rung-cli-")
 	if err != nil {
 		panic(err)
@@ -93,7 +102,7 @@ func (s shell) holds(files map[string]string) {
 }
 
 func (s shell) command(program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 4*tiertest.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), longestCommand)
 	s.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin = s.dir, s.env, strings.NewReader(s.stdin)

@@ -19,9 +19,10 @@ mount -t devtmpfs devtmpfs /image/dev
 mount -t tmpfs -o size=90% tmpfs /image/tmp
 tar -xf /dev/vdb -C /image/tmp
 
-export PATH=/usr/sbin:/usr/bin CI=true RUNG_CACHE_DIR=/tmp RUNG_VMM=firecracker \
-	RUNG_FIRECRACKER=/tmp/firecracker RUNG_JAILER=/tmp/jailer RUNG_TEST_AGENT=/tmp/rung-guest
+ip link set lo up
+
+export PATH=/usr/sbin:/usr/bin RUNG_CACHE_DIR=/tmp RUNG_FIRECRACKER=/tmp/firecracker RUNG_JAILER=/tmp/jailer
 # Checksums of the cache are far quicker from a table than from an emulated instruction.
 export GODEBUG=cpu.sse42=off
 # shellcheck disable=SC2016 # for the inner shell
-exec switch_root /image /bin/sh -c 'xargs -0 -a /tmp/args /tmp/microvm.test; echo $? >/dev/ttyS1; echo o >/proc/sysrq-trigger; sleep 60'
+exec switch_root /image /bin/sh -c 'xargs -0 -a /tmp/args sh /tmp/tests.sh; echo $? >/dev/ttyS1; echo o >/proc/sysrq-trigger; sleep 60'

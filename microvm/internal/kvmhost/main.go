@@ -3,7 +3,7 @@
 // own. scripts/test-firecracker calls it. Times taken there mean nothing.
 //
 //	kvmhost -needed            exits with 0 if this host has no usable KVM
-//	kvmhost DIR [TEST FLAGS]   DIR has microvm.test, rung-guest, firecracker and jailer
+//	kvmhost DIR [TEST FLAGS]   DIR has tests.sh, the programs that it names, firecracker and jailer
 package main
 
 import (
@@ -70,7 +70,7 @@ func run(ctx context.Context, dir string, args []string) error {
 	disk, status := filepath.Join(dir, "disk.tar"), filepath.Join(dir, "status")
 	inCache := func(path string) string { return strings.TrimPrefix(path, cache+"/") }
 	err = child.Run(exec.CommandContext(ctx, "tar", "-chf", disk, "--owner=0", "--group=0",
-		"-C", dir, "args", "microvm.test", "rung-guest", "firecracker", "jailer",
+		"-C", dir, "args", "tests.sh", "microvm.test", "rung.test", "rung", "rung-guest", "firecracker", "jailer",
 		"-C", cache, inCache(filepath.Dir(img.Path)), inCache(guestKernel.Dir)))
 	if err != nil {
 		return err
