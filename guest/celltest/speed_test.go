@@ -1,7 +1,9 @@
 package celltest_test
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/gvisor/gvisortest"
@@ -15,9 +17,16 @@ func BenchmarkCell(b *testing.B) {
 		request := api.RunRequest{Language: language, Code: code}
 		box.Expect(b, request, "1")
 		b.Run(language, func(b *testing.B) {
+			var times []time.Duration
+			cpu := box.CPU()
 			for b.Loop() {
+				began := time.Now()
 				box.Expect(b, request, "1")
+				times = append(times, time.Since(began))
 			}
+			slices.Sort(times)
+			b.ReportMetric(float64(times[b.N/2].Microseconds()), "p50-µs")
+			b.ReportMetric(float64((box.CPU()-cpu).Microseconds())/float64(b.N), "sandbox-cpu-µs/op")
 		})
 	}
 }
