@@ -83,27 +83,32 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-func TestTheFirstFormatIsUpgraded(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "rung.db")
-	db, err := bbolt.Open(path, 0o600, nil)
-	if err == nil {
-		err = errors.Join(db.Update(func(tx *bbolt.Tx) error {
-			meta, _ := tx.CreateBucket([]byte("meta"))
-			tenants, _ := tx.CreateBucket([]byte("tenants"))
-			_, err := tx.CreateBucket([]byte("keys"))
-			return errors.Join(err, meta.Put([]byte("format"), []byte("1")), tenants.Put([]byte("a"), []byte(`{"name":"a"}`)))
-		}), db.Close())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := store.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	if state, err := s.Load(t.Context()); err != nil || len(state.Tenants) != 1 || state.Tenants[0].Name != "a" {
-		t.Errorf("got %+v, %v", state, err)
+func TestOlderFormatsAreUpgraded(t *testing.T) {
+	for format, buckets := range map[string]string{"1": "keys", "2": "keys used settings tombstones"} {
+		path := filepath.Join(t.TempDir(), "rung.db")
+		db, err := bbolt.Open(path, 0o600, nil)
+		if err == nil {
+			err = errors.Join(db.Update(func(tx *bbolt.Tx) (err error) {
+				meta, _ := tx.CreateBucket([]byte("meta"))
+				tenants, _ := tx.CreateBucket([]byte("tenants"))
+				for name := range strings.FieldsSeq(buckets) {
+					_, err = tx.CreateBucket([]byte(name))
+				}
+				return errors.Join(err, meta.Put([]byte("format"), []byte(format)), tenants.Put([]byte("a"), []byte(`{"name":"a"}`)))
+			}), db.Close())
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, err := store.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		_, err = s.Commit(t.Context(), 0, store.Change{Put: store.Records{Secrets: []store.Secret{{Tenant: "a"}}}})
+		if state, loadErr := s.Load(t.Context()); err != nil || loadErr != nil || len(state.Tenants) != 1 || state.Tenants[0].Name != "a" || len(state.Secrets) != 1 {
+			t.Errorf("format %s gave %+v, %v, %v", format, state, err, loadErr)
+		}
 	}
 }
 

@@ -139,6 +139,19 @@ func TestForeignDataIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestFormat2IsReadAndRaisedByTheFirstCommit(t *testing.T) {
+	client := redistest.Start(t).Client()
+	must(client.HSet(t.Context(), "rung:store", "format", 2, "revision", 7, "tenants:a", `{"name":"a"}`).Result())
+	s := redisstore.New(client)
+	format := func() string { return must(client.HGet(t.Context(), "rung:store", "format").Result()) }
+	if state := must(s.Load(t.Context())); len(state.Tenants) != 1 || len(must(s.Since(t.Context(), 7))) != 0 || format() != "2" {
+		t.Errorf("got %+v, in format %s", state, format())
+	}
+	if must(s.Commit(t.Context(), 7, putKey("1"))); format() != "3" {
+		t.Errorf("the format is %s", format())
+	}
+}
+
 func TestAFullRedisTakesNoPartOfACommit(t *testing.T) {
 	client := redistest.Start(t).Client()
 	s := redisstore.New(client)

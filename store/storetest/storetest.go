@@ -24,7 +24,7 @@ type Backend func(t *testing.T) (open func() (store.Store, error))
 func Conform(t *testing.T, backend Backend) {
 	for name, test := range map[string]func(*subject){
 		"a new store is empty":          startsEmpty,
-		"records last, but no secret":   keepsRecords,
+		"records last, but no API key":  keepsRecords,
 		"a change replaces and deletes": replacesAndDeletes,
 		"a refused commit does nothing": refusesWhole,
 		"one writer wins each revision": admitsOneWriter,
@@ -110,6 +110,10 @@ func key(id string) store.Key {
 	}}
 }
 
+func secret(tenant string) store.Secret {
+	return store.Secret{Tenant: tenant, Sealed: []byte("\x00\xff"), Secret: api.Secret{Name: "TOKEN", Hosts: []string{"a.example.com"}, UpdatedAt: made}}
+}
+
 func startsEmpty(s *subject) {
 	s.reopen()
 	s.holds(store.State{})
@@ -118,6 +122,7 @@ func startsEmpty(s *subject) {
 func keepsRecords(s *subject) {
 	records := keys("1")
 	records.Tenants = []store.Tenant{tenant("a"), tenant("b")}
+	records.Secrets = []store.Secret{secret("a")}
 	records.Settings = &store.Settings{Settings: api.Settings{Zoning: true}, Changed: made}
 	records.Tombstones = []store.Tombstone{{Name: "tenant:c", At: made}}
 	records.Keys[0].Key.Key = "a secret"
@@ -130,14 +135,15 @@ func keepsRecords(s *subject) {
 func replacesAndDeletes(s *subject) {
 	records := keys("1", "2")
 	records.Tenants = []store.Tenant{tenant("a"), tenant("b"), tenant("c")}
+	records.Secrets = []store.Secret{secret("a"), secret("b")}
 	revision := s.commit(0, store.Change{Put: records})
 	bare := store.Records{Tenants: []store.Tenant{{Tenant: api.Tenant{Name: "a"}}, {Tenant: api.Tenant{Name: "c"}}}}
 	revision = s.commit(revision, store.Change{
-		DeleteTenants: []string{"b", "c", "absent"}, DeleteKeys: []string{"1", "absent"}, Put: bare,
+		DeleteTenants: []string{"b", "c", "absent"}, DeleteKeys: []string{"1", "absent"}, DeleteSecrets: []string{"b/TOKEN", "absent"}, Put: bare,
 	})
-	bare.Keys = keys("2").Keys
+	bare.Keys, bare.Secrets = keys("2").Keys, records.Secrets[:1]
 	s.holds(store.State{Revision: revision, Records: bare})
-	revision = s.commit(revision, store.Change{DeleteTenants: []string{"a", "c"}, DeleteKeys: []string{"2"}})
+	revision = s.commit(revision, store.Change{DeleteTenants: []string{"a", "c"}, DeleteKeys: []string{"2"}, DeleteSecrets: []string{"a/TOKEN"}})
 	s.reopen()
 	s.holds(store.State{Revision: revision})
 }
