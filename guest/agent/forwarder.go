@@ -10,6 +10,9 @@ import (
 	"github.com/rung/rung/guest/protocol"
 )
 
+// forwarderPort is no usual server's, and is below those that kernels hand out.
+const forwarderPort = 15128
+
 // forwarder is the proxy that programs see. It passes their requests to the
 // host, but for those to a server of their own. It decides nothing about what is allowed.
 type forwarder struct {
@@ -20,9 +23,8 @@ type forwarder struct {
 	tunnel   *protocol.Tunnel
 }
 
-// startForwarder takes any free port, so that programs can have the usual ones.
 func startForwarder() (*forwarder, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: forwarderPort})
 	if err != nil {
 		return nil, err
 	}

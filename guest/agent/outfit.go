@@ -40,11 +40,8 @@ func joinList(name, first, second string) string {
 	return first + ":" + second
 }
 
-// outfitEnv gives what Wire and Mount add to every program's environment.
-func (a *agent) outfitEnv() map[string]string { return a.outfitted(nil) }
-
-// outfitted lays a request's variables over outfitEnv. In a list, the request's
-// entries come before the outfit's, and the image's after them.
+// outfitted lays a request's variables over those that Wire and Mount give every program.
+// In a list, the request's entries come before the outfit's, and the image's after them.
 func (a *agent) outfitted(env map[string]string) map[string]string {
 	o := &a.outfit
 	o.mu.Lock()
@@ -65,7 +62,7 @@ func (a *agent) outfitted(env map[string]string) map[string]string {
 	return merged
 }
 
-// outfitSuits says whether a runner that was started earlier can take outfitEnv with its job.
+// outfitSuits says whether a runner that was started earlier can take the outfit's variables with its job.
 func (a *agent) outfitSuits(runtime protocol.Runtime) bool {
 	o := &a.outfit
 	o.mu.Lock()

@@ -60,14 +60,16 @@ function negotiate(tunnel, target) {
 /**
  * Opens a port whose one connection is joined to the tunnel. A TLS socket owns its
  * descriptor from the start, so it can't take over one on which the proxy has answered.
- * @param {net.Socket} tunnel @returns {Promise<number>}
+ * @param {net.Socket} tunnel @param {net.Socket} owner @returns {Promise<number>}
  */
-function expose(tunnel) {
+function expose(tunnel, owner) {
   return new Promise((resolve, reject) => {
     const door = net.createServer({ allowHalfOpen: true, noDelay: true }, (near) => {
       door.close();
-      // Only the program's own socket keeps the process alive.
-      for (const socket of [near, tunnel]) socket.unref();
+      // Only the program's own socket keeps the process alive, and after that what it has left to be passed on.
+      tunnel.unref();
+      if (!owner.destroyed) near.unref();
+      owner.once("close", () => near.ref());
       near.on("error", () => tunnel.destroy());
       tunnel.on("error", () => near.destroyed || near.resetAndDestroy());
       near.pipe(tunnel).pipe(near);
@@ -90,11 +92,13 @@ function connectByProxy(...args) {
   const tunnel = new net.Socket({ allowHalfOpen: true });
   connect.call(tunnel, { host: PROXY[1], port: Number(PROXY[2]) }).setNoDelay();
   const giveUp = () => tunnel.destroy();
+  // A socket that has closed may be connected again.
+  if (this.destroyed) /** @type {any} */ (this)._undestroy();
   // Until the real connect, the socket holds back what is written to it.
   Object.assign(this, { connecting: true }).once("close", giveUp).once("connect", () => this.off("close", giveUp));
   const onConnect = given.find((arg) => typeof arg === "function");
   negotiate(tunnel, `${net.isIPv6(host) ? `[${host}]` : host}:${port}`)
-    .then(() => expose(tunnel))
+    .then(() => expose(tunnel, this))
     .then((door) => this.destroyed || connect.call(this, { host: "127.0.0.1", port: door }, onConnect))
     .catch((error) => this.destroy(error));
   return this;

@@ -83,7 +83,7 @@ func (s *Stream) consume(n int) {
 	if s.owed += n; s.owed < s.window/2 || s.readErr != nil {
 		return
 	}
-	growth := min(3*s.window, fullWindow-s.window, sharedGrowth-t.grown)
+	growth := min(s.owed, fullWindow-s.window, sharedGrowth-t.grown)
 	s.queueLocked(KindCredit, binary.BigEndian.AppendUint32(nil, uint32(s.owed+growth)))
 	t.grown += growth
 	s.window += growth

@@ -41,11 +41,11 @@ const (
 )
 
 const (
-	// A stream may have firstWindow bytes unread. The window of one that is being read
-	// grows to fullWindow, while the tunnel's streams have grown by less than sharedGrowth.
+	// A stream may have firstWindow bytes unread. That grows by what is read, up
+	// to fullWindow, while the tunnel's streams have grown by less than sharedGrowth.
 	firstWindow  = 32 << 10
 	fullWindow   = 1 << 20
-	sharedGrowth = 8 << 20
+	sharedGrowth = 16 << 20
 	// Writers wait while batch bytes are queued. Other frames never wait, and so are bounded by maxQueued.
 	batch     = 256 << 10
 	maxQueued = 4 << 20

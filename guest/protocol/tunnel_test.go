@@ -58,9 +58,9 @@ func noise(seed byte, size int) []byte {
 func TestStreamsCarryTheirOwnBytesBothWays(t *testing.T) {
 	open, _ := pairs(t)
 	var all sync.WaitGroup
-	for i := range 20 { // Together they want more than the tunnel's streams may grow by.
+	for i := range 24 { // Together they want more than the tunnel's streams may grow by.
 		near, far := open()
-		want := noise(byte(i), i*i*7919)
+		want := noise(byte(i), i*i*i*499)
 		all.Go(func() {
 			_, _ = io.Copy(far, far)
 			far.Close()

@@ -86,7 +86,8 @@ func failure(payload []byte) error {
 		}
 		return ' '
 	}, f.Message[:min(len(f.Message), 2000)])
-	if f.Code == api.CodeInvalidRequest || f.Code == api.CodeTierUnsuitable {
+	switch f.Code {
+	case api.CodeInvalidRequest, api.CodeTierUnsuitable, api.CodeNotFound, api.CodeTooLarge, api.CodeWorkspaceFull:
 		return api.Errorf(f.Code, "%s", text)
 	}
 	return fmt.Errorf("the sandbox's agent failed: %s", text)

@@ -11,6 +11,9 @@ import (
 // one opens half as many; the rest are for those that the host is slow to finish with.
 const maxServed = 2 * protocol.MaxConnections
 
+// sendBuffer lets a stream's whole window wait in the channel.
+const sendBuffer = 1 << 20
+
 // Stream is a net.Conn to the agent, with CloseWrite, Abort and Done.
 type Stream = protocol.Stream
 
@@ -26,6 +29,9 @@ func (c *Client) stream(ctx context.Context, service protocol.Service) (*Stream,
 		return nil, context.Cause(c.alive)
 	}
 	if c.tunnel == nil {
+		if socket, ok := c.conn.(interface{ SetWriteBuffer(int) error }); ok {
+			_ = socket.SetWriteBuffer(sendBuffer) // A smaller one only wakes the guest more often.
+		}
 		c.tunnel = protocol.NewTunnel(c.out, protocol.TunnelOptions{ID: rand.Uint32(), Host: true, Serve: c.serve, MaxServed: maxServed})
 	}
 	return c.tunnel.Open(service)

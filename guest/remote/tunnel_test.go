@@ -25,6 +25,9 @@ type rogue struct {
 
 func (r rogue) send(stream uint64, kind protocol.Kind, payload ...byte) error {
 	r.out.Frame(protocol.Frame{Call: r.tunnel | stream, Kind: kind, Payload: payload})
+	if stream > 100 && stream%1024 != 0 { // Floods go in batches.
+		return nil
+	}
 	return r.out.Flush()
 }
 
@@ -36,10 +39,11 @@ func wireRogue(t *testing.T, serve func(net.Conn)) (*Client, rogue) {
 		for frame, err := in.Next(); err == nil; frame, err = in.Next() {
 			switch frame.Kind {
 			case protocol.KindHello:
-				_ = r.send(frame.Call, protocol.KindDone)
+				r.out.Bytes(frame.Call, protocol.KindDone, nil)
+				_ = r.out.Flush()
 			case protocol.KindEnd:
 				r.tunnel = frame.Call >> 32 << 32
-				_ = r.send(frame.Call, protocol.KindClose)
+				_ = r.send(frame.Call-r.tunnel, protocol.KindClose)
 				return
 			}
 		}
