@@ -81,10 +81,9 @@ func (a *area) descend(target string, how way) (_ place, next string, err error)
 	}
 	for walked := "."; ; {
 		name, rest, more := strings.Cut(target, "/")
-		if name == "" {
+		if name == "" || name == "." {
 			name = "."
-		}
-		if name == ".." {
+		} else if name == ".." {
 			next = path.Dir(path.Join(a.names[0], walked)) + "/" + rest
 		} else if more || how&followLast != 0 {
 			next = a.throughLink(folder, walked, name, target[len(name):])
