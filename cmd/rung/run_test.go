@@ -188,7 +188,7 @@ func keepsLocalKeysLocal(s shell) {
 
 	away = away.with("RUNG_API_KEY=its-own", "RUNG_ADMIN_KEY=its-own")
 	for _, said := range []result{
-		away.run("-").exits(125, "evil"), away.rung("explain", "-").exits(1, "evil"),
+		away.run("-", "--no-stream").exits(125, "evil"), away.rung("explain", "-").exits(1, "evil"),
 		away.rung("tenant", "list").exits(0, "evil"), away.rung("tenant", "list", "--json").exits(0, "evil"),
 	} {
 		if strings.ContainsAny(said.stdout+said.stderr, "\x1b\u009b") {

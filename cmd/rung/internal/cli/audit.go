@@ -47,7 +47,7 @@ func auditCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&query.Tenant, "tenant", "", "only this tenant's")
 	flags.StringVar(&query.Key, "key", "", "only those of the key with this `id`")
-	flags.StringVar((*string)(&query.Kind), "kind", "", "only run or admin")
+	flags.StringVar((*string)(&query.Kind), "kind", "", "only run, session or admin")
 	flags.StringVarP((*string)(&query.Tier), "tier", "t", "", "only runs on this rung")
 	flags.StringVar(&query.Outcome, "outcome", "", "only this status or error code, such as timeout or rate_limited")
 	flags.StringVar(&since, "since", "", "from this `time`: 2h for two hours ago, 2031-01-31 or 2031-01-31T12:00:00Z")
@@ -78,16 +78,21 @@ func auditRow(r api.AuditRecord) []string {
 	switch {
 	case r.Kind == api.AuditAdmin:
 		detail = strings.TrimSpace("from " + r.Remote + " " + detail)
+	case r.Kind == api.AuditSession:
+		detail = strings.TrimSpace(r.Session + " " + detail)
 	case r.Tier == "":
 		what = cmp.Or(r.Language, "run")
 	default:
 		what, detail = fmt.Sprintf("%s on %s", r.Language, r.Tier), cmp.Or(detail, why(r.Route))
 	}
+	for _, denial := range r.Denied {
+		detail += fmt.Sprintf("; denied %s (%s)", denial.Host, denial.Rule)
+	}
 	node := r.Node
 	if r.Route.Node != "" && r.Route.Node != node {
 		node += " > " + r.Route.Node
 	}
-	return []string{r.Time.UTC().Format(time.RFC3339), r.ID, node, cmp.Or(r.Tenant, "-"), cmp.Or(r.Key, "-"), what, r.Outcome, detail}
+	return []string{r.Time.UTC().Format(time.RFC3339), r.ID, node, cmp.Or(r.Tenant, "-"), cmp.Or(r.Key, "-"), what, r.Outcome, strings.TrimPrefix(detail, "; ")}
 }
 
 // why is the score and the choice of rung. --json has all the reasons.

@@ -38,8 +38,8 @@ func Main(args []string) int {
 
 	run := runCommand()
 	root := group("rung", "Run a model's code on the lowest rung of isolation that holds its risk",
-		serveCommand(), setupCommand(), doctorCommand(), run, explainCommand(),
-		tenantCommand(), keyCommand(), imageCommand(), capacityCommand(), usageCommand(), auditCommand(),
+		serveCommand(), setupCommand(), doctorCommand(), run, explainCommand(), sessionCommand(), fileCommand(),
+		tenantCommand(), keyCommand(), secretCommand(), imageCommand(), capacityCommand(), usageCommand(), auditCommand(),
 		zoningCommand(), exportCommand(), importCommand(), versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.SetFlagErrorFunc(misused)

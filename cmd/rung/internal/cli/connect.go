@@ -50,6 +50,16 @@ func calling(as role, body remote) func(*cobra.Command, []string) error {
 	}
 }
 
+// callingEither is calling, as the admin if the command's flags say so.
+func callingEither(admin func(*cobra.Command) bool, body remote) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if admin(cmd) {
+			return calling(asAdmin, body)(cmd, args)
+		}
+		return calling(asTenant, body)(cmd, args)
+	}
+}
+
 // connect finds the server and the key. A key from the data folder goes only to
 // the live server of that folder, and never through a proxy.
 func connect(s *settings.Client, as role) (c *client.Client, keySource string, err error) {

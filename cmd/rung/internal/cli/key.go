@@ -23,10 +23,12 @@ func keyCommand() *cobra.Command {
 func createKeyCommand() *cobra.Command {
 	var request api.KeyRequest
 	var expires string
+	var allow []string
 	cmd := leaf("create [TENANT]", "Make a key, and print it this once", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
 		if request.ExpiresAt, err = moment("--expires", expires, hence); err != nil {
 			return err
 		}
+		request.Defaults.Network = network(allow)
 		key, err := c.CreateKey(cmd.Context(), tenantOrDefault(args), request)
 		if err != nil {
 			return err
@@ -39,6 +41,7 @@ func createKeyCommand() *cobra.Command {
 	flags.StringSliceVar(&request.Scopes, "scope", nil, "network, private, packages, secret:NAME or override; repeat for more")
 	flags.StringVar(&expires, "expires", "", "when it ends: a duration such as 720h, or a time such as 2031-01-31T00:00:00Z")
 	flags.StringVar(&request.Defaults.Image, "image", "", "default image of its runs")
+	reachFlags(flags, &allow, &request.Defaults.Secrets, &request.Defaults.Packages, "by default, ")
 	limitFlags(flags, &request.Defaults.Limits, "default limit on")
 	return withJSON(cmd)
 }

@@ -3,10 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -19,9 +16,8 @@ import (
 // program holds the flags that run and explain share, and makes their request.
 type program struct {
 	request            api.RunRequest
-	pin                api.Tier
+	sandbox            sandbox
 	stdin              string
-	env                []string
 	writable, readOnly []string
 	inputs             inputs
 }
@@ -33,13 +29,9 @@ func (p *program) declare(cmd *cobra.Command) {
 	flags.StringArrayVarP(&p.writable, "file", "f", nil, "put a file or folder in the workspace: `PATH`, or NAME=PATH; repeat for more")
 	flags.StringArrayVar(&p.readOnly, "read-only", nil, "as --file, for a `PATH` that the program may not change")
 	flags.StringVar(&p.stdin, "stdin", "", "the `FILE` that is the program's stdin, or - for the terminal (default: what is piped in)")
-	flags.StringArrayVarP(&p.env, "env", "e", nil, "`NAME=VALUE`, or NAME to pass on its value here; repeat for more")
-	flags.StringVarP((*string)(&p.pin), "tier", "t", "", "pin a rung: wasm, gvisor or microvm")
-	flags.StringVar(&r.Image, "image", "", "the image to run in")
-	flags.StringVar(&r.User, "user", "", "your name for the end user")
-	authorAndReachFlags(flags, &r.Risk.Author, &r.Risk.Reach)
-	tenancyFlag(flags, &r.Risk.Tenancy)
-	limitFlags(flags, &r.Limits, "limit on")
+	flags.StringVarP(&r.Session, "session", "s", "", "run in the session with this `ID`, and keep its state")
+	flags.StringVar(&r.Context, "context", "", "the `NAME` of one of the session's interpreters (default: each language's own)")
+	p.sandbox.declare(flags)
 	withJSON(cmd)
 }
 
@@ -59,20 +51,15 @@ func (p *program) load(cmd *cobra.Command, args []string) error {
 	if r.Code, err = encodeCode(r.Language, source, code); err != nil {
 		return err
 	}
-	r.Args, r.Env = args[1:], map[string]string{}
-	for _, pair := range p.env {
-		name, value, given := strings.Cut(pair, "=")
-		if !given {
-			if value, given = os.LookupEnv(name); !given {
-				return fmt.Errorf("--env: %s isn't set here; write %[1]s=VALUE", name)
-			}
-		}
-		r.Env[name] = value
-		args = append(slices.Clip(args), name+"="+value)
+	if r.Args = args[1:]; slices.ContainsFunc(r.Args, func(s string) bool { return !utf8.ValidString(s) }) {
+		return errors.New("an argument isn't UTF-8; send such bytes with --file")
 	}
-	if slices.ContainsFunc(args[1:], func(s string) bool { return !utf8.ValidString(s) }) {
-		return errors.New("an argument or a variable isn't UTF-8; send such bytes with --file")
+	if err := p.sandbox.load(); err != nil {
+		return err
 	}
+	s := &p.sandbox.request
+	r.Env, r.Image, r.User, r.Risk, r.Limits = s.Env, s.Image, s.User, s.Risk, s.Limits
+	r.Network, r.Secrets, r.SealedSecrets, r.Packages = s.Network, s.Secrets, s.SealedSecrets, s.Packages
 	for i, spec := range slices.Concat(p.writable, p.readOnly) {
 		if err := p.inputs.add(spec, i >= len(p.writable)); err != nil {
 			return err
@@ -102,17 +89,23 @@ func (p *program) loadStdin(cmd *cobra.Command, source string) error {
 	return err
 }
 
-// read returns a file's bytes, or stdin's for "-". A pipe or a terminal may never end, so a signal gives up on it.
+// read returns a file's bytes, or stdin's for "-".
 func (p *program) read(cmd *cobra.Command, path string) ([]byte, error) {
+	return untilSignal(cmd, func() ([]byte, error) {
+		if path == "-" {
+			return p.inputs.readAll(cmd.InOrStdin(), "stdin")
+		}
+		return p.inputs.readFile(path)
+	})
+}
+
+// untilSignal lets a signal give up on reading a pipe or a terminal, which may never end.
+func untilSignal(cmd *cobra.Command, read func() ([]byte, error)) ([]byte, error) {
 	var data []byte
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		if path == "-" {
-			data, err = p.inputs.readAll(cmd.InOrStdin(), "stdin")
-		} else {
-			data, err = p.inputs.readFile(path)
-		}
+		data, err = read()
 		done <- err
 	}()
 	select {

@@ -4,23 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/client"
 	"github.com/rung/rung/cmd/rung/internal/outdir"
-	"github.com/rung/rung/cmd/rung/internal/termtext"
 )
 
 // runner is the command run.
 type runner struct {
 	program
-	out               outdir.Dir
-	noSave, noResults bool
+	out                         outdir.Dir
+	noSave, noResults, noStream bool
 }
 
 func runCommand() *cobra.Command {
@@ -28,6 +25,8 @@ func runCommand() *cobra.Command {
 	cmd := leaf("run FILE|- [ARG...]", "Run a program, and pass on its output, files and exit code", calling(asTenant, r.run))
 	cmd.Example = `  echo 'print(1+1)' | rung run -
   rung run chart.py --file sales.csv --out charts
+  rung run step.py --session "$(rung session create)"
+  rung run fetch.py --allow api.example.com --secret API_TOKEN
   rung run main.js --timeout 5s -- --flag-for-the-program`
 	r.declare(cmd)
 	flags := cmd.Flags()
@@ -35,6 +34,7 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&r.out.Overwrite, "overwrite", false, "replace files of the same name, and not only inputs")
 	flags.BoolVar(&r.noSave, "no-save", false, "save no files or images")
 	flags.BoolVar(&r.noResults, "no-results", false, "don't print the last expression's value and other text results")
+	flags.BoolVar(&r.noStream, "no-stream", false, "print the output once the run has ended, as a pager needs")
 	cmd.MarkFlagsMutuallyExclusive("out", "no-save")
 	return cmd
 }
@@ -46,7 +46,7 @@ func (r *runner) run(cmd *cobra.Command, c *client.Client, args []string) error 
 	if err := r.loadStdin(cmd, args[0]); err != nil {
 		return err
 	}
-	reply, err := c.Run(cmd.Context(), r.request, client.Pin(r.pin))
+	reply, err := r.send(cmd, c)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (r *runner) run(cmd *cobra.Command, c *client.Client, args []string) error 
 		r.noSave = !chosen
 		err = printJSON(cmd.OutOrStdout(), reply)
 	} else {
-		err = r.print(cmd, reply)
+		remark(cmd, reply)
 	}
 	if !r.noSave {
 		err = errors.Join(err, r.save(cmd, reply))
@@ -71,47 +71,19 @@ func (r *runner) run(cmd *cobra.Command, c *client.Client, args []string) error 
 	return exitCode(reply.ExitCode)
 }
 
-// stops says, for each way of being stopped, which flag allows more.
-var stops = map[api.Status]string{
-	api.StatusTimeout:     "it ran out of time; --timeout allows more",
-	api.StatusMemoryLimit: "it ran out of memory; --memory-mb allows more",
-	api.StatusOutputLimit: "it wrote too much; --output-bytes allows more",
-	api.StatusCancelled:   "the server cancelled it",
-}
-
-func (r *runner) print(cmd *cobra.Command, reply *api.RunReply) error {
-	stdout := reply.Stdout
-	for _, bundle := range reply.Results {
-		if _, _, isPicture := picture(bundle); !isPicture && !r.noResults && bundle["text/plain"] != "" {
-			stdout = endLine(stdout) + endLine(bundle["text/plain"])
-		}
+// send runs the program, and prints its output unless JSON is wanted.
+func (r *runner) send(cmd *cobra.Command, c *client.Client) (reply *api.RunReply, err error) {
+	ctx, pin := cmd.Context(), client.Pin(r.sandbox.pin)
+	if wantsJSON(cmd) {
+		return c.Run(ctx, r.request, pin)
 	}
-	err := errors.Join(passOn(cmd.OutOrStdout(), stdout), passOn(cmd.ErrOrStderr(), reply.Stderr))
-	if why := stops[reply.Status]; why != "" {
-		note(cmd, "the program was stopped (%s): %s", reply.Status, why)
-	} else if reply.Truncated {
-		note(cmd, "some output was left out; --output-bytes keeps more")
+	out := newOutput(cmd, !r.noResults)
+	if !r.noStream {
+		reply, err = c.Stream(ctx, r.request, out.event, pin)
+	} else if reply, err = c.Run(ctx, r.request, pin); err == nil {
+		err = out.reply(reply)
 	}
-	for _, skipped := range reply.FilesSkipped {
-		note(cmd, "%s wasn't returned: %s", skipped.Path, skipped.Reason)
-	}
-	return err
-}
-
-func endLine(text string) string {
-	if text == "" || strings.HasSuffix(text, "\n") {
-		return text
-	}
-	return text + "\n"
-}
-
-// passOn writes a program's output: as it is, unless a terminal would obey it.
-func passOn(w io.Writer, text string) error {
-	if termtext.IsTerminal(w) {
-		text = termtext.Output(text)
-	}
-	_, err := io.WriteString(w, text)
-	return err
+	return reply, errors.Join(err, out.close())
 }
 
 // picture finds a result's best image, and its file's extension.
@@ -167,7 +139,7 @@ func (p *program) explain(cmd *cobra.Command, c *client.Client, args []string) e
 	if err := p.load(cmd, args); err != nil {
 		return err
 	}
-	reply, err := c.Explain(cmd.Context(), p.request, client.Pin(p.pin))
+	reply, err := c.Explain(cmd.Context(), p.request, client.Pin(p.sandbox.pin))
 	if err != nil {
 		return err
 	}

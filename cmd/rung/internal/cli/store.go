@@ -14,7 +14,7 @@ import (
 )
 
 func exportCommand() *cobra.Command {
-	return leaf("export", "Print the tenants, their keys' hashes and the settings, for `rung import`", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, _ []string) error {
+	return leaf("export", "Print the tenants, their keys' hashes, their sealed secrets and the settings, for `rung import`", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, _ []string) error {
 		export, err := c.Export(cmd.Context())
 		if err != nil {
 			return err
@@ -34,7 +34,8 @@ func importCommand() *cobra.Command {
 			return err
 		}
 		return show(cmd, result, [][]string{
-			{"tenants written", fmt.Sprint(result.Tenants)}, {"keys written", fmt.Sprint(result.Keys)}, {"settings changed", fmt.Sprint(result.Settings)},
+			{"tenants written", fmt.Sprint(result.Tenants)}, {"keys written", fmt.Sprint(result.Keys)},
+			{"secrets written", fmt.Sprint(result.Secrets)}, {"settings changed", fmt.Sprint(result.Settings)},
 		})
 	})))
 }

@@ -32,6 +32,7 @@ func writeTenant(use, short string, send func(*cobra.Command, *client.Client, ap
 	request := api.TenantRequest{Limits: &api.Limits{}}
 	var wasm bool
 	var quotas api.Quotas
+	var egress api.Egress
 	cmd := leaf(use, short, calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		request.Name = args[0]
 		if cmd.Flags().Changed("wasm") {
@@ -39,6 +40,9 @@ func writeTenant(use, short string, send func(*cobra.Command, *client.Client, ap
 		}
 		var err error
 		if request.Quotas, err = changedQuotas(cmd, c, request.Name, quotas); err != nil {
+			return err
+		}
+		if request.Egress, err = changedEgress(cmd, c, request.Name, egress); err != nil {
 			return err
 		}
 		tenant, err := send(cmd, c, request)
@@ -49,6 +53,8 @@ func writeTenant(use, short string, send func(*cobra.Command, *client.Client, ap
 	}))
 	tenancyFlag(cmd.Flags(), &request.Tenancy)
 	cmd.Flags().BoolVar(&wasm, "wasm", true, "let its runs use the Wasm rung; --wasm=false forbids it")
+	cmd.Flags().StringSliceVar(&egress.Allow, "allow", nil, "every `HOST` that its runs may ask for: host, *.host or host:port; --allow= is none")
+	cmd.Flags().StringSliceVar(&egress.AllowPrivate, "allow-private", nil, "the same, for every `HOST` that may have a private address")
 	limitFlags(cmd.Flags(), request.Limits, "ceiling on")
 	for name, value := range quotaFlags(&quotas) {
 		cmd.Flags().Int64Var(value, name, 0, "quota of "+strings.ReplaceAll(name, "-", " ")+", on all nodes together; 0 lifts it")
@@ -82,6 +88,27 @@ func changedQuotas(cmd *cobra.Command, c *client.Client, name string, given api.
 		*quotaFlags(&tenant.Quotas)[flag] = *value
 	}
 	return &tenant.Quotas, nil
+}
+
+// changedEgress is changedQuotas for the two lists of hosts.
+func changedEgress(cmd *cobra.Command, c *client.Client, name string, given api.Egress) (*api.Egress, error) {
+	if given.Allow == nil && given.AllowPrivate == nil {
+		return nil, nil
+	}
+	if cmd.Name() == "create" {
+		return &given, nil
+	}
+	tenant, err := c.Tenant(cmd.Context(), name)
+	if err != nil {
+		return nil, err
+	}
+	if given.Allow == nil {
+		given.Allow = tenant.Egress.Allow
+	}
+	if given.AllowPrivate == nil {
+		given.AllowPrivate = tenant.Egress.AllowPrivate
+	}
+	return &given, nil
 }
 
 func describeQuotas(q api.Quotas) string {
@@ -120,12 +147,13 @@ func deleteTenant(cmd *cobra.Command, c *client.Client, args []string) error {
 }
 
 func tenantRows(all ...api.Tenant) [][]string {
-	rows := [][]string{{"NAME", "TENANCY", "WASM", "TIMEOUT", "MEMORY", "CPUS", "PROCESSES", "WORKSPACE", "QUOTAS"}}
+	rows := [][]string{{"NAME", "TENANCY", "WASM", "TIMEOUT", "MEMORY", "CPUS", "PROCESSES", "WORKSPACE", "QUOTAS", "HOSTS", "PRIVATE HOSTS"}}
 	for _, t := range all {
 		l := t.Limits.Or(api.DefaultCeilings())
 		rows = append(rows, []string{
 			t.Name, string(t.Tenancy), strconv.FormatBool(t.Wasm), l.Timeout().String(), fmt.Sprint(l.MemoryMB, " MiB"),
 			fmt.Sprint(l.CPUs), fmt.Sprint(l.Processes), fmt.Sprint(l.WorkspaceMB, " MiB"), describeQuotas(t.Quotas),
+			list(t.Egress.Allow), list(t.Egress.AllowPrivate),
 		})
 	}
 	return rows

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +23,7 @@ func usageCommand() *cobra.Command {
 		}
 		table, err := c.UsageCSV(cmd.Context(), query)
 		if err == nil {
-			_, err = io.WriteString(cmd.OutOrStdout(), termtext.Output(string(table)))
+			err = copyAndClose(termtext.Output(cmd.OutOrStdout()), bytes.NewReader(table))
 		}
 		return err
 	})))
