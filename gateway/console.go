@@ -14,7 +14,7 @@ import (
 // addConsole mounts what operators watch: the dashboard, its series and the metrics.
 func (s *Server) addConsole() {
 	scrape := adaptor.HTTPHandler(s.metrics.Handler(metrics.Sources{
-		Capacity: s.dispatcher.Capacity, Store: s.tenants.Outage, AuditDropped: s.audit.Dropped,
+		Capacity: s.dispatcher.Capacity, Store: s.tenants.Outage, AuditDropped: s.audit.Dropped, Sessions: s.dispatcher.SessionCounts,
 	}))
 	s.app.Get("/metrics", s.audited("metrics.get", false, s.guard(s.admitScraper, withQuery(scrape))))
 	s.app.Get("/admin/stats", s.view("stats.get", s.stats, "window"))

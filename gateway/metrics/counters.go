@@ -21,7 +21,7 @@ type counters struct {
 	all []prometheus.Collector
 
 	runs, warm, cpu, climbs, standIns, refusals, tenantRequests *prometheus.CounterVec
-	overrides                                                   prometheus.Counter
+	overrides, denials                                          prometheus.Counter
 	duration, queue                                             *prometheus.HistogramVec
 
 	tenants     sync.Map
@@ -48,6 +48,7 @@ func newCounters() *counters {
 	c.climbs = counter("rung_climbs_total", "Runs that started again on a higher rung.", "from", "to")
 	c.standIns = counter("rung_stand_in_runs_total", "Runs that needed a microVM and got a stand-in.", "stand_in")
 	c.overrides = counter("rung_override_runs_total", "Runs that pinned a rung with the override scope.").WithLabelValues()
+	c.denials = counter("rung_egress_denials_total", "Connections that the egress proxy refused.").WithLabelValues()
 	c.refusals = counter("rung_refusals_total", "Requests to run that got an error, by its code.", "code")
 	c.tenantRequests = counter("rung_tenant_requests_total", "Requests to run, by tenant.", "tenant", "result")
 	c.duration = histogram("rung_run_duration_seconds", "Time from admission to the answer.")

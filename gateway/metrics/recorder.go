@@ -61,10 +61,13 @@ func newRecorder(o Options, now func() time.Time) *Recorder {
 	return r
 }
 
-// Observe counts a run that ended or was refused, and ignores other records.
+// Observe counts a run that ended or was refused, and the denials in any record.
 // It touches only memory, and keeps nothing of the record.
 func (r *Recorder) Observe(record *api.AuditRecord) {
-	if record.Kind == api.AuditAdmin {
+	for _, denial := range record.Denied {
+		r.counters.denials.Add(float64(max(denial.Count, 1)))
+	}
+	if record.Kind == api.AuditAdmin || record.Kind == api.AuditSession {
 		return
 	}
 	e := eventOf(record)

@@ -17,6 +17,8 @@ type Sources struct {
 	Store func() error
 	// AuditDropped counts the audit records that were lost.
 	AuditDropped func() int64
+	// Sessions counts those that this node holds.
+	Sessions func() (running, paused int)
 }
 
 // Handler serves this node's metrics to Prometheus. It checks no key.
@@ -58,6 +60,14 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 	}
 	out <- prometheus.MustNewConstMetric(
 		prometheus.NewDesc("rung_audit_dropped_total", "Audit records that were lost.", nil, nil), prometheus.CounterValue, float64(dropped))
+
+	var running, paused int
+	if s.Sessions != nil {
+		running, paused = s.Sessions()
+	}
+	for state, count := range map[api.SessionState]int{api.SessionRunning: running, api.SessionPaused: paused} {
+		gauge("rung_sessions", "Sessions that this node holds.", float64(count), prometheus.Labels{"state": string(state)})
+	}
 
 	for _, name := range ladder {
 		tier, label := self.Tiers[name], prometheus.Labels{"tier": string(name)}

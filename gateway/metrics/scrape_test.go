@@ -27,6 +27,7 @@ func scrape(t *testing.T, r *Recorder) string {
 		},
 		Store:        func() error { return errors.New("down") },
 		AuditDropped: func() int64 { return 7 },
+		Sessions:     func() (int, int) { return 4, 9 },
 	}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if reply.Code != http.StatusOK {
 		t.Fatal(reply.Body)
@@ -43,11 +44,13 @@ func TestAScrapeDescribesThisNode(t *testing.T) {
 	r.Observe(&api.AuditRecord{Tenant: "acme", Outcome: "overloaded", Tier: api.GVisor})
 	r.Observe(&api.AuditRecord{Tenant: "acme", Outcome: "cancelled"})
 	r.Observe(&api.AuditRecord{Kind: api.AuditAdmin, Outcome: "unauthorized"})
+	r.Observe(&api.AuditRecord{Kind: api.AuditSession, Tenant: "acme", Outcome: "ok", Denied: []api.Denial{{Count: 2}, {Count: 3}}})
 	text := scrape(t, r)
 	for _, line := range []string{
 		`rung_info{node="a",version="1.2",zone="private"} 1`, `rung_nodes 2`, `rung_store_up 0`, `rung_audit_dropped_total 7`,
 		`rung_tier_warm{tier="gvisor"} 3`, `rung_tier_refill_per_second{tier="gvisor"} 2.5`, `rung_tier_available{tier="microvm"} 0`,
 		`rung_runs_total{status="timeout",tier="gvisor"} 1`, `rung_runs_total{status="ok",tier="wasm"} 0`,
+		`rung_sessions{state="running"} 4`, `rung_sessions{state="paused"} 9`, `rung_egress_denials_total 5`,
 		`rung_warm_runs_total{tier="gvisor"} 1`, `rung_run_cpu_seconds_total{tier="gvisor"} 0.25`,
 		`rung_climbs_total{from="wasm",to="gvisor"} 1`, `rung_stand_in_runs_total{stand_in="gvisor"} 1`, `rung_override_runs_total 1`,
 		`rung_run_duration_seconds_sum{tier="gvisor"} 0.3`, `rung_queue_duration_seconds_sum{tier="gvisor"} 0.02`,
