@@ -128,7 +128,7 @@ func TestCallsThatAreNotReadHoldLittleAndStallNoOther(t *testing.T) {
 				t.Errorf("a cancelled upload gave %v", err)
 			}
 		})
-		eventually(t, "the upload filled its window", func() bool { return uploads[i].read.Load() >= callWindow })
+		eventually(t, "the upload filled its window", func() bool { return uploads[i].read.Load() >= callWindow && int(b.begun.Load()) == 2*(i+1) })
 	}
 	if n, err := io.Copy(io.Discard, a.mustAsk(t, "b", "mirror", io.LimitReader(&endless{}, 2*callWindow)).Download); n != 2*callWindow {
 		t.Errorf("another call carried %d bytes, %v", n, err)

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -18,7 +17,7 @@ import (
 // onRead is an endless file that calls a function at each read.
 type onRead func()
 
-func (f onRead) Read(p []byte) (int, error) { f(); return len(p), nil }
+func (f onRead) Read(p []byte) (int, error) { f(); return copy(p, "a"), nil }
 
 func TestFilesAndOutputArriveWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
@@ -82,12 +81,7 @@ func TestARevocationStopsTransfers(t *testing.T) {
 		must(files.Write(t.Context(), "a", strings.NewReader("abc"), 3))
 		content, _, _ := files.Open(t.Context(), "a")
 		defer content.Close()
-		revoke := onRead(func() {
-			_ = s.registry.RevokeKey(t.Context(), s.Caller.Key.ID)
-			bound, release := s.Caller.Bind(context.Background())
-			defer release()
-			<-bound.Done()
-		})
+		revoke := onRead(func() { _ = s.registry.RevokeKey(t.Context(), s.Caller.Key.ID) })
 		s.fails(only(files.Write(t.Context(), "b", revoke, -1)), api.CodeUnauthorized, "revoked")
 		await(t, "the download has stopped", func() bool { return only(content.Read(nil)) != nil })
 		s.fails(only(io.ReadAll(content)), api.CodeUnauthorized, "revoked")

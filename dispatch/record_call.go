@@ -37,6 +37,9 @@ func (d *Dispatcher) recordCall(c Call, e *errand, began time.Time, end ending) 
 		record.CodeSHA256 = hex.EncodeToString(sum[:])
 	case opCreate:
 		record.Pin, _ = parsePin(c.Pin)
+		if e.Create != nil {
+			record.User = cmp.Or(record.User, label(e.Create.User))
+		}
 		if s := end.Session; s != nil {
 			record.Image, record.Secrets, record.Route = s.Image, s.Secrets, s.Route
 			d.logCreation(&record)

@@ -18,8 +18,9 @@ import (
 
 func (r *rig) keepBooks() {
 	l := ledgertest.Bolt(r.t)
-	r.meter, r.audit = quota.New(l, quota.Options{}), audit.New(l, audit.Options{})
-	r.t.Cleanup(func() { equal(r, errors.Join(r.meter.Close(), r.audit.Close()), nil) })
+	meter, trail := quota.New(l, quota.Options{}), audit.New(l, audit.Options{})
+	r.meter, r.audit = meter, trail
+	r.t.Cleanup(func() { equal(r, errors.Join(meter.Close(), trail.Close()), nil) })
 }
 
 // booked runs each scenario on synctest's clock, with a real meter and trail.

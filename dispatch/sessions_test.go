@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/tenants"
@@ -279,4 +281,19 @@ func TestWhatIsRecordedOfASession(t *testing.T) {
 	call.Session = "SECRET_6"
 	s.fails(s.EndSession(ctx, call), api.CodeNotFound)
 	s.recorded(`"outcome":"not_found"`)
+}
+
+func TestASessionDoesNotOutliveItsTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t).start(nil)
+		s.open(api.SessionRequest{})
+		time.Sleep(time.Second)
+		equal(s.rig, s.registry.DeleteTenant(t.Context(), "acme"), nil)
+		must(s.registry.CreateTenant(t.Context(), api.TenantRequest{Name: "acme", Tenancy: api.TenancySingle}))
+		s.Caller = s.key(api.KeyRequest{})
+		s.refuses(api.CodeNotFound)
+		time.Sleep(2 * time.Minute)
+		equal(s.rig, len(must(s.AllSessions(t.Context())).Sessions), 0)
+		s.recorded(`"action":"session.expire"`, s.Body.Session)
+	})
 }

@@ -103,9 +103,9 @@ type holder struct {
 	keyID func() string
 }
 
-// outfit gives a sandbox of this node its supplies: a run's, a session's fresh
-// one, or one that was resumed. The caller must close the gate, unless it is nil.
-func (d *Dispatcher) outfit(ctx context.Context, sandbox tiers.Outfitter, h holder, s *supplies, _ bool) (*egress.Gate, error) {
+// outfit gives a sandbox of this node its supplies. One that isn't fresh was
+// resumed, and has lost only its connections. The caller must close the gate, unless it is nil.
+func (d *Dispatcher) outfit(ctx context.Context, sandbox tiers.Outfitter, h holder, s *supplies, fresh bool) (*egress.Gate, error) {
 	if !s.wired() {
 		return nil, nil
 	}
