@@ -6,12 +6,17 @@ import (
 	"strings"
 )
 
+// maxHostSecrets bounds the work of masking, which the host does for each byte of a reply.
+const maxHostSecrets = 32
+
 // broker readies a request to a host that has secrets. It puts them in, and
 // makes sure that the reply will be one in which they can be masked. It
 // returns the names of those that it put in.
 func (x *exchange) broker(granted pass, secure bool) (swapped []string, _ *verdict) {
 	r := x.request
 	switch {
+	case len(granted.secrets) > maxHostSecrets:
+		return nil, unmaskable.because("a host may have %d of a sandbox's secrets; ask for fewer", maxHostSecrets)
 	case x.upgrade != "":
 		return nil, unmaskable.because("a secret's host can't switch protocols, as to WebSocket, since the secret couldn't be masked there")
 	case strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, "TRACK"):

@@ -44,7 +44,7 @@ func TestAPlaceholderIsSwappedOnlyInHeadersToItsHosts(t *testing.T) {
 	is(t, reply.body, "GET api.test /"+ph+" Bearer "+stars+" ")
 	is(t, reply.ContentLength, int64(len(reply.body)))
 
-	posted := sure(r.client().Post("https://api.test/", "", strings.NewReader(ph)))
+	posted := sure(r.client().Post("https://api.test/", "", strings.NewReader(ph))) //nolint:bodyclose // It is, below.
 	defer posted.Body.Close()
 	is(t, string(sure(io.ReadAll(posted.Body))), "POST api.test /  "+ph)
 	<-seen
@@ -119,6 +119,15 @@ func TestEachBrokeredRequestIsJudged(t *testing.T) {
 	}
 }
 
+func TestAHostsSecretsAreBounded(t *testing.T) {
+	p := allow("api.test")
+	for range maxHostSecrets + 1 {
+		p = withSecret(p, "api.test")
+	}
+	r := setUp(t, Options{}, p)
+	r.refused(r.ask("GET https://api.test/ HTTP/1.1"), "api.test:443", unmaskable)
+}
+
 func compressed(text string, with func(io.Writer) io.WriteCloser) string {
 	var out bytes.Buffer
 	w := with(&out)
@@ -185,7 +194,7 @@ func TestEventsStreamUntilTheirSecretIsDeleted(t *testing.T) {
 			}
 		})
 		next <- "data: " + value[:5] + "\n"
-		reply := sure(r.client().Get("https://" + r.placeholder + "@api.test/"))
+		reply := sure(r.client().Get("https://" + r.placeholder + "@api.test/")) //nolint:bodyclose // It is, below.
 		defer reply.Body.Close()
 		events := bufio.NewReader(reply.Body)
 		is(t, sure(events.ReadString('\n')), "data: "+value[:5]+"\n")

@@ -98,7 +98,10 @@ func (l *link) intercept(to target, hello io.Reader) {
 		l.server.listen(nil)
 		l.refuse(l.serveRequests(&inside{to: to, secure: true}))
 	}
-	_ = conn.CloseWrite()
+	// TLS's own end would make a reply that was cut look whole.
+	if l.life.Err() == nil {
+		_ = conn.CloseWrite()
+	}
 }
 
 // replayed is a connection whose first bytes have been read once already.

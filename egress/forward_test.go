@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -94,6 +95,34 @@ func TestExpectAndUpgrade(t *testing.T) {
 	is(t, w.send("GET http://a.test/ HTTP/1.1\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n\r\n").reply().StatusCode, 101)
 	w.expect("first")
 	w.send("frame").expect("frame")
+}
+
+// resettable notes a reset, as a sandbox's stream would pass one on.
+type resettable struct {
+	*net.TCPConn
+	reset  *atomic.Bool
+	closed chan struct{}
+}
+
+func (r resettable) Abort() { r.reset.Store(true) }
+
+func (r resettable) Close() error {
+	close(r.closed)
+	return r.TCPConn.Close()
+}
+
+func TestOnlyAReplyThatBreaksOffIsReset(t *testing.T) {
+	r := setUp(t, Options{}, allow("a.test"))
+	for body, want := range map[string]bool{"whole": false, "half": true} {
+		reset, closed := new(atomic.Bool), make(chan struct{})
+		r.address = listen(t, func(conn net.Conn) { r.serve(resettable{conn.(*net.TCPConn), reset, closed}) })
+		r.verbatim("a.test:80", "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n"+body)
+		w := r.wire().send("GET http://a.test/ HTTP/1.0\r\n\r\n")
+		w.rest()
+		w.Close()
+		<-closed
+		is(t, reset.Load(), want)
+	}
 }
 
 func TestARefusedUploadStillGetsItsAnswer(t *testing.T) {

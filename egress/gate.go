@@ -63,7 +63,7 @@ func (g *Gate) Close() { g.end() }
 
 func (g *Gate) serve(conn net.Conn) {
 	l := newLink(g, conn)
-	defer l.end()
+	defer l.close()
 	if !g.add(l) {
 		g.record(unknownHost, g.tooManyOpen())
 		return

@@ -12,7 +12,7 @@ const (
 	// maxHelloBytes counts the records around a ClientHello too.
 	maxHelloBytes = 128 << 10
 
-	// A lookout gives up after so many bytes, or attempts to read a hello.
+	// A lookout gives up after so many bytes, or attempts to read them.
 	lookoutBytes    = 32 << 10
 	lookoutAttempts = 64
 )
@@ -59,7 +59,7 @@ func (o *lookout) check(piece []byte) *verdict {
 	piece = piece[:min(len(piece), lookoutBytes-len(o.seen))]
 	o.seen = append(o.seen, piece...)
 	if !o.pastFirstLine && bytes.IndexByte(piece, '\n') >= 0 {
-		if requestLine.Match(o.seen) {
+		if o.attempts++; requestLine.Match(o.seen) {
 			return wrongProtocol.because("an HTTP request must start a tunnel, and send its first line at once")
 		}
 		o.pastFirstLine = bytes.IndexByte(bytes.TrimLeft(o.seen, " \t\r\n"), '\n') >= 0

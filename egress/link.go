@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -23,8 +24,10 @@ type link struct {
 	gate *Gate
 	raw  net.Conn
 	// life's end closes the link's connections, which wakes whatever waits on them.
-	life  context.Context
-	end   context.CancelFunc
+	life context.Context
+	end  context.CancelFunc
+	// close is end, but returns only once the program's connection is closed.
+	close func()
 	began time.Time
 
 	// client and server belong to the goroutine that serves the link.
@@ -54,7 +57,8 @@ type route struct {
 func newLink(g *Gate, conn net.Conn) *link {
 	l := &link{gate: g, raw: conn, began: time.Now()}
 	l.life, l.end = context.WithCancel(g.life)
-	context.AfterFunc(l.life, func() {
+	l.close = sync.OnceFunc(func() {
+		l.end()
 		_ = conn.SetDeadline(time.Now())
 		// A reset tells the program that it didn't get everything.
 		if resettable, ok := conn.(interface{ Abort() }); ok && !l.finished.Load() {
@@ -62,6 +66,7 @@ func newLink(g *Gate, conn net.Conn) *link {
 		}
 		conn.Close()
 	})
+	context.AfterFunc(l.life, l.close)
 	l.client = newStream(metered{conn, l})
 	l.asked.Store(new(unknownHost))
 	return l
@@ -72,9 +77,9 @@ func (l *link) serve() {
 	l.refuse(l.serveRequests(nil))
 }
 
-// turnAway reads a request only to learn which host to name.
+// turnAway answers a request with a verdict that is settled already. It reads it to learn which host to name.
 func (l *link) turnAway(v *verdict) {
-	if r, _ := l.readRequest(true); r != nil {
+	if r, _ := l.readRequest(true); r != nil && l.server == nil {
 		_, _ = l.targetOf(r, nil)
 	}
 	l.refuse(v)

@@ -36,7 +36,7 @@ func newUpstream(o Options) (*upstream, error) {
 	// The error has none of the URL, which may hold a password.
 	parsed, err := url.Parse(o.Upstream)
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return nil, errors.New("the upstream proxy (RUNG_EGRESS_PROXY, or else HTTPS_PROXY) must be http:// or https://, then [user:password@]host[:port]")
+		return nil, errors.New("the upstream proxy must be http:// or https://, then [user:password@]host[:port]")
 	}
 	u := &upstream{host: parsed.Hostname(), secure: parsed.Scheme == "https", login: hide(""), takesNames: o.UpstreamResolves}
 	u.address = net.JoinHostPort(u.host, cmp.Or(parsed.Port(), strconv.Itoa(int(usualPort(u.secure)))))

@@ -46,7 +46,7 @@ func (v *Vault) Put(ctx context.Context, tenant, name string, r api.SecretReques
 }
 
 // Open returns the caller's stored secrets of these names, and those in the
-// sealed tokens. It doesn't check the key's scopes. It is cheap enough to call for each request.
+// sealed tokens. It doesn't check the key's scopes. It reads only memory.
 func (v *Vault) Open(c *tenants.Caller, names []string, sealed map[string]string) ([]Secret, error) {
 	if len(names)+len(sealed) == 0 {
 		return nil, nil

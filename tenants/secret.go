@@ -50,23 +50,16 @@ func (r *Registry) Secrets(tenant string) ([]api.Secret, error) {
 	return all, nil
 }
 
-// SealedSecret finds a secret of the caller's tenant. For one that it knows, it reads only memory.
+// SealedSecret finds a secret of the caller's tenant. It reads only memory.
 func (r *Registry) SealedSecret(c *Caller, name string) (store.Secret, bool) {
-	find := func() (store.Secret, bool) {
-		r.mu.RLock()
-		defer r.mu.RUnlock()
-		// A caller can outlive its tenant, and must get nothing from a later one of that name.
-		if !r.tenants[c.Tenant.Name].CreatedAt.Equal(c.Tenant.CreatedAt) {
-			return store.Secret{}, false
-		}
-		secret, ok := r.secrets[store.SecretID(c.Tenant.Name, name)]
-		return secret, ok
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	// A caller can outlive its tenant, and must get nothing from a later one of that name.
+	if !r.tenants[c.Tenant.Name].CreatedAt.Equal(c.Tenant.CreatedAt) {
+		return store.Secret{}, false
 	}
-	if secret, ok := find(); ok {
-		return secret, true
-	}
-	r.freshen(context.Background())
-	return find()
+	secret, ok := r.secrets[store.SecretID(c.Tenant.Name, name)]
+	return secret, ok
 }
 
 // DeleteSecret removes a secret. Once it returns, this node puts it in no more requests.

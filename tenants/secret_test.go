@@ -94,12 +94,10 @@ func TestSecretsReachOtherNodesAndOutliveRedissLoss(t *testing.T) {
 		a.putSecret("acme", name, "old")
 	}
 	a.putSecret("reborn", "A", "old")
-	if _, ok := b.SealedSecret(caller, "DELETED"); !ok {
-		t.Error("a new secret doesn't work at once on another node")
-	}
+	stop := b.follow()
+	eventually(t, "the secret arrived", func() bool { _, ok := b.SealedSecret(caller, "DELETED"); return ok })
 	server.Save()
 
-	stop := b.follow()
 	expect(t, a.DeleteSecret(t.Context(), "acme", "AGAIN"), "", "")
 	a.putSecret("acme", "AGAIN", "new")
 	a.putSecret("acme", "CHANGED", "new")
