@@ -110,3 +110,41 @@ func TestEndingTheContextHangsUp(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestAStreamEndsOnlyWithItsLastEvent(t *testing.T) {
+	const start = ": heartbeat\n\nevent: novel\ndata: 1\n\nevent: stdout\r\ndata: {\"text\":\"a\"}\r\n\r\n"
+	for end, want := range map[string]string{
+		"event: done\ndata: {\"status\":\"ok\"}\n\n":                                    "",
+		"event: error\ndata: {\"error\":{\"code\":\"internal\",\"message\":\"m\"}}\n\n": "internal: m",
+		"event: done\ndata: {\"status\":\"ok\"}\n":                                      "unexpected EOF",
+		"event: done\ndata: {}\n\n":                                                     "empty",
+		"event: error\ndata: {}\n\n":                                                    "empty",
+		"":                                                                              "unexpected EOF",
+	} {
+		c := answering(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = io.WriteString(w, start+end)
+		})
+		var seen []string
+		reply, err := c.Stream(t.Context(), api.RunRequest{Code: "1"}, func(e api.Event) error {
+			seen = append(seen, string(e.Kind), e.Text)
+			return nil
+		})
+		if strings.Join(seen, " ") != "stdout a" || (reply != nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %q, %+v, %v", end, seen, reply, err)
+		}
+	}
+}
+
+func TestAFilesPathSurvivesAProxyThatTidiesPaths(t *testing.T) {
+	for path, want := range map[string]string{"a//./b?#/": "/a/b%3F%23", "/tmp/é": "/%2Ftmp/%C3%A9", ".": "", "a/../../b": "refused", "/": "refused"} {
+		c := answering(t, func(_ http.ResponseWriter, r *http.Request) {
+			if r.RequestURI != "/behind/proxy/sessions/s/files"+want {
+				t.Errorf("%q asked for %s", path, r.RequestURI)
+			}
+		})
+		if err := c.RemoveFile(t.Context(), "s", path); (err != nil) != (want == "refused") {
+			t.Errorf("%q gave %v", path, err)
+		}
+	}
+}

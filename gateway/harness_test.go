@@ -19,6 +19,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/egress"
 	"github.com/rung/rung/gateway/metrics"
 	"github.com/rung/rung/store"
 	"github.com/rung/rung/store/ledger"
@@ -53,9 +54,12 @@ func assemble(t testing.TB, maxBody int64, options dispatch.Options) *rig {
 	books := must(ledger.OpenBolt(filepath.Join(t.TempDir(), "ledger.db")))
 	registry, recorder := must(tenants.New(db)), metrics.New(metrics.Options{Node: "here"})
 	options.Meter, options.Audit = quota.New(books, quota.Options{Patience: tiertest.Patience}), audit.New(books, audit.Options{Node: "here"})
-	options.Observe = recorder.Observe
+	options.Observe, options.Tenants = recorder.Observe, registry
 	for _, part := range []io.Closer{db, books, recorder, options.Meter, options.Audit} {
 		t.Cleanup(func() { part.Close() })
+	}
+	if options.Sessions != nil {
+		t.Cleanup(func() { _ = options.Sessions.Close(context.Background()) })
 	}
 	if err := registry.Bootstrap(t.Context(), func(key string) error { r.key = key; return nil }); err != nil {
 		t.Fatal(err)
@@ -63,6 +67,7 @@ func assemble(t testing.TB, maxBody int64, options dispatch.Options) *rig {
 	options.Node, options.Log = "here", slog.New(slog.NewTextHandler(&r.logged, nil))
 	r.options = Options{
 		Dispatcher: dispatch.New(options), Tenants: registry, Meter: options.Meter, Audit: options.Audit, Metrics: recorder,
+		Vault:    must(egress.NewVault(egress.GenerateKey(), registry)),
 		AdminKey: adminKey, MetricsKey: metricsKey, Version: `1.2 "test"`, MaxBodyBytes: maxBody, Log: options.Log,
 	}
 	r.Server = New(r.options)

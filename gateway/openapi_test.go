@@ -27,6 +27,8 @@ var (
 	operations  = sync.OnceValue(func() routers.Router { return must(legacy.NewRouter(description())) })
 )
 
+func init() { openapi3filter.RegisterBodyDecoder(eventStream, openapi3filter.PlainBodyDecoder) }
+
 // conforms holds every reply in these tests to the description. request is nil if it was sent by hand.
 func (got reply) conforms(request *http.Request) {
 	t := got.t

@@ -24,11 +24,16 @@ func onFakeClock(t *testing.T, test func(t *testing.T, r *rig, p *puppet, l *lin
 	synctest.Test(t, func(t *testing.T) {
 		p := newPuppet()
 		r := assemble(t, 0, dispatch.Options{Tiers: []tiers.Tier{p}})
-		client, socket := net.Pipe()
-		r.conns.TryAcquire(1)
-		go func() { _ = r.app.Server().ServeConn(r.newConn(socket)) }()
-		test(t, r, p, r.over(client))
+		test(t, r, p, r.pipe())
 	})
+}
+
+// pipe is a connection in memory.
+func (r *rig) pipe() *line {
+	client, socket := net.Pipe()
+	r.conns.TryAcquire(1)
+	go func() { _ = r.app.Server().ServeConn(r.newConn(socket)) }()
+	return r.over(client)
 }
 
 func TestASilentConnectionIsClosed(t *testing.T) {

@@ -11,10 +11,12 @@ import (
 )
 
 // puppet is a rung of two slots and a queue of one. It prints a program's
-// code, after doing what the code says: "hold", "panic" or "fault".
+// code, after doing what the code says: "hold", "panic", "fault", "show" or "flood".
 type puppet struct {
 	queue *warmpool.Queue
 	down  atomic.Bool
+	// flooded counts the lines that floods have printed.
+	flooded atomic.Int64
 	// A run that holds announces itself on holding, and goes on at a word from resume.
 	holding, resume, cancelled chan struct{}
 }
@@ -52,6 +54,14 @@ func (p *puppet) Exec(ctx context.Context, program *tiers.Program, sink tiers.Si
 		panic("a private cause")
 	case "fault":
 		return nil, errors.New("a private cause")
+	case "show":
+		return outcome, errors.Join(sink.Stdout([]byte("a\n\nevent: done\r")), sink.Stderr([]byte("é")), sink.Result(api.Bundle{"text/plain": "42"}))
+	case "flood":
+		for ctx.Err() == nil && sink.Stdout([]byte("line\n")) == nil {
+			p.flooded.Add(1)
+		}
+		outcome.Kill(api.StatusCancelled)
+		p.cancelled <- struct{}{}
 	case "hold":
 		p.holding <- struct{}{}
 		select {
