@@ -169,10 +169,6 @@ func (c *cell) stage(it *interpreter, j job) ([]byte, error) {
 }
 
 func (c *cell) finished(it *interpreter, r report) {
-	if it.runtime == protocol.Shell {
-		t, _ := inspect(it.pid)
-		r.CPUMicros = t.cpu.Microseconds()
-	}
 	c.exit.Code, c.exit.Exception, c.exit.PeakMemory = r.Code&0xFF, clipped(r.Exception), r.PeakBytes
 	c.exit.CPUMicros, it.spentMicros = r.CPUMicros-it.spentMicros, r.CPUMicros
 }

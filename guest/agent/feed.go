@@ -69,7 +69,7 @@ func (f *feed) pump(t *tap) {
 
 // passLocked reads once, without waiting for the program.
 func (f *feed) passLocked(t *tap, fd uintptr) (int, error) {
-	n, err := unix.Read(int(fd), f.buffer[:])
+	n, err := t.from.streak.read(fd, f.buffer[:])
 	switch {
 	case n <= 0:
 	case f.to != nil:

@@ -79,6 +79,9 @@ func (it *interpreter) press(round, cell int) {
 	default:
 		_ = unix.Kill(it.pid, unix.SIGINT)
 	}
+	if round > 0 && it.runtime == protocol.Shell { // The cell may have a trap of its own for SIGINT.
+		_ = unix.Kill(it.pid, unix.SIGURG)
+	}
 	signal := unix.SIGINT
 	if round >= killRound {
 		signal = unix.SIGKILL

@@ -56,7 +56,7 @@ func (n *record) doubt() {
 func (l *ledger) takeEvents() {
 	var buffer [4096]byte
 	for {
-		n, _ := unix.Read(l.events, buffer[:])
+		n, _ := quietly(unix.SYS_READ, uintptr(l.events), buffer[:])
 		if n <= 0 {
 			return
 		}

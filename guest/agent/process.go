@@ -96,21 +96,15 @@ func (p *process) close() {
 
 // outlet is something that a program writes to. It can be read to its end
 // without waiting for every process that holds the other side to be gone.
-type outlet struct {
-	*os.File
-	raw syscall.RawConn
-}
+type outlet struct{ *quietFile }
 
-func newOutlet(f *os.File) *outlet {
-	raw, _ := f.SyscallConn() // This fails only for a nil file.
-	return &outlet{f, raw}
-}
+func newOutlet(f *os.File) *outlet { return &outlet{newQuietFile(f)} }
 
 // finish makes Read give what has been written so far, and then io.EOF.
 func (o *outlet) finish() { _ = o.SetReadDeadline(time.Unix(1, 0)) }
 
 func (o *outlet) Read(p []byte) (int, error) {
-	n, err := o.File.Read(p)
+	n, err := o.quietFile.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return o.readNow(p)
 	}

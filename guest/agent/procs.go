@@ -2,9 +2,11 @@ package agent
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,21 +21,29 @@ type proc struct {
 	pages int
 }
 
-// pids lists every process but the agent. It runs after each cell, and so spares the calls that package os would add.
+// procFolder is /proc, kept open. It is listed after each cell, in as few calls as can be.
+var procFolder struct {
+	sync.Mutex
+	fd     int
+	buffer [4096]byte
+}
+
+// pids lists every process but the agent.
 func pids() map[int]bool {
-	found := map[int]bool{}
-	fd, err := unix.Open("/proc", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return found
+	p := &procFolder
+	p.Lock()
+	defer p.Unlock()
+	if p.fd <= 0 {
+		p.fd, _ = unix.Open("/proc", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	}
-	defer unix.Close(fd)
-	var buffer [4096]byte
+	_, _, _ = unix.RawSyscall(unix.SYS_LSEEK, uintptr(p.fd), 0, io.SeekStart)
+	found := map[int]bool{}
 	for {
-		n, _ := unix.Getdents(fd, buffer[:])
-		if n <= 0 {
+		n, _ := quietly(unix.SYS_GETDENTS64, uintptr(p.fd), p.buffer[:])
+		if n == 0 {
 			return found
 		}
-		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
+		_, _, names := unix.ParseDirent(p.buffer[:n], -1, nil)
 		for _, name := range names {
 			if pid, _ := strconv.Atoi(name); pid > 1 {
 				found[pid] = true

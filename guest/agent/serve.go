@@ -62,6 +62,9 @@ func Serve(options Options) error {
 		if err != nil {
 			return err
 		}
+		if file, ok := conn.(*os.File); ok {
+			conn = newQuietFile(file)
+		}
 		a.converse(conn)
 		conn.Close()
 		a.abandon()

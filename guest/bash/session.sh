@@ -26,9 +26,9 @@ __rung_return() {
     builtin shopt -s sourcepath
 }
 
-# Ends the cell with the status $1. It must be the last command of whatever calls it.
+# Ends the cell with the status $1, and the options $2 if given. It must be the last command of whatever calls it.
 __rung_unwind() {
-    [[ $__rung_status ]] || __rung_status=$1 __rung_left=$-
+    [[ $__rung_status ]] || __rung_status=$1 __rung_left=${2-$-}
     builtin set +ex -T
     builtin trap '[[ ${BASH_SOURCE[0]} == */rung/bash/session.sh ]] || builtin return 0' DEBUG
 }
@@ -46,11 +46,11 @@ __rung_failed() {
 }
 
 exit() {
-    { builtin local __rung_code=${1-$?} -; builtin set +x; } 2>/dev/null
+    { builtin local __rung_code=${1-$?} __rung_options=$-; builtin set +x; } 2>/dev/null
     [[ $BASHPID == "$$" && $__rung_running ]] || builtin exit "$__rung_code"
     [[ $__rung_code =~ ^[-+]?[0-9]+$ ]] || __rung_code=2
     __rung_exited=1
-    __rung_unwind $((${__rung_code%%[0-9]*}10#${__rung_code#[-+]} & 255))
+    __rung_unwind $((${__rung_code%%[0-9]*}10#${__rung_code#[-+]} & 255)) "$__rung_options"
 }
 
 # Takes back the traps that the cell has replaced. Its EXIT trap is kept for a cell that exits.
@@ -60,7 +60,7 @@ __rung_arm() {
     IFS= builtin read -r -d '' found <"$__rung_scratch"
     [[ $found == *__rung_rescue* ]] || __rung_on_exit=$found
     builtin trap '{ __rung_rescue $?; } 2>/dev/null' EXIT
-    builtin trap '{ __rung_interrupted; } 2>/dev/null' INT
+    builtin trap '{ __rung_interrupted; } 2>/dev/null' INT URG
     builtin trap '{ __rung_failed $?; } 2>/dev/null' ERR
     builtin set -E
 }
@@ -69,7 +69,7 @@ __rung_arm() {
 __rung_leave() {
     __rung_running=
     builtin : "${__rung_status:=$1}" "${__rung_left:=$-}"
-    builtin set +aeuvx
+    builtin set +aeuvx +o posix
     [[ $__rung_left == *T* ]] || builtin set +T
     __rung_flags=${__rung_left//[^aeuvx]/}
     __rung_return

@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/gvisor/gvisortest"
@@ -82,6 +84,7 @@ func TestCells(t *testing.T) {
 	t.Run("javascript", func(t *testing.T) { play(t, box, api.JavaScript, nodeSteps...) })
 	t.Run("bash", func(t *testing.T) { play(t, box, api.Bash, shellSteps...) })
 	t.Run("an interrupt hits no other cell", func(t *testing.T) { raceInterrupts(t, box) })
+	t.Run("a slow reader costs no state", func(t *testing.T) { readSlowly(t, box) })
 	t.Run("interpreters come and go", func(t *testing.T) { comeAndGo(t, box) })
 	t.Run("forks draw apart", func(t *testing.T) { drawApart(t, box) })
 }
@@ -97,6 +100,31 @@ func raceInterrupts(t *testing.T, box *tiertest.Session) {
 				t.Fatalf("%s: got %+v, then %+v", language, hurried, reply)
 			}
 		}
+	}
+}
+
+// dawdler cancels its cell, and then reads nothing for longer than an interpreter has to stop.
+type dawdler struct {
+	tiers.Sink
+	once func()
+}
+
+func (d dawdler) Stdout([]byte) error {
+	d.once()
+	return nil
+}
+
+func readSlowly(t *testing.T, box *tiertest.Session) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	sink := dawdler{tiers.NewCollector(1024), sync.OnceFunc(func() {
+		stop()
+		time.Sleep(5 * time.Second)
+	})}
+	program := tiers.Program{Language: api.Python, Code: []byte("try:\n  while True: print('x' * 9999)\nfinally: print('x' * 999999)")}
+	outcome, err := box.Cell(ctx, tiers.Cell{Program: program, Interpreter: api.Python, Limits: box.Spec.Limits}, sink)
+	if err != nil || outcome.Status != api.StatusCancelled || outcome.StateLost {
+		t.Errorf("got %+v, %v", outcome, err)
 	}
 }
 

@@ -37,6 +37,9 @@ var nodeSteps = []step{
 	{code: "console.log('stop'); for (;;) { await require('timers/promises').setTimeout(1); console.error(n) }", want: stopped},
 	{code: "console.log('stop'); (function again() { setImmediate(again) })()", want: stopped},
 	{code: "require('child_process').execSync('echo stop; exec sleep 1000', {stdio: 'inherit'})", want: stopped},
+	{code: "console.log('stop'); for (;;) await fs.promises.stat('/')", want: stopped},
+	{code: "new (require('worker_threads').Worker)('console.log(`stop`); setInterval(Date, 9)', {eval: true})", want: stopped},
+	{code: "process.stdout.end('a'); console.log('b')", want: want{Stdout: "ab\n"}},
 	{code: "console.log('stop'); await new Promise(() => {})", want: stopped},
 	{
 		code: "const before = ticks\nwhile (ticks == before) await new Promise((r) => setTimeout(r, 5));\n[scale(), server.listening, elder.signalCode].join()",

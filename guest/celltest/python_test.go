@@ -32,6 +32,7 @@ var pythonSteps = []step{
 		want: want{Stdout: "[2]\n"},
 	},
 	{code: "for i in range(3000): print(i % 10, end='')", want: want{StdoutStart: "0123456789"}},
+	{code: "sys.stdout.close()"},
 	{code: "elder = subprocess.Popen(['sleep', '1000'])"},
 
 	{code: "print('stop')\nwhile True: x += 1", want: want{Status: api.StatusCancelled, Stdout: "stop\n", StderrHas: "KeyboardInterrupt"}},

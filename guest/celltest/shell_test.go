@@ -15,7 +15,8 @@ var shellSteps = []step{
 	{code: "set -euo pipefail; trap 'echo bye $?' EXIT; f() { false || v=3; (exit 4); echo never; }; f; echo never", want: want{ExitCode: 4, Stdout: "bye 4\n"}},
 	{code: "echo $v; false; echo never", want: want{ExitCode: 1, Stdout: "3\n"}},
 	{code: "[ -e none ] && echo never", want: want{ExitCode: 1}},
-	{code: "set +eu -x"},
+	{code: "set -o posix"},
+	{code: "set +eu -x; exit", want: want{StderrHas: "exit"}},
 	{code: "set +x", want: want{StderrHas: "set +x"}},
 
 	{code: "sh -c 'echo stop; exec sleep 1000'; echo never", want: want{Status: api.StatusCancelled, Stdout: "stop\n"}},
@@ -23,6 +24,7 @@ var shellSteps = []step{
 	{code: "echo stop; wait", want: stopped},
 	{code: "echo stop; x=$(sleep 1000 | cat)", want: stopped},
 	{code: `sh -c 'trap "" INT; echo stop; sleep 1000'`, want: stopped},
+	{code: "trap : INT; echo stop; while :; do sleep 0.1; done", want: stopped},
 	{code: "[ $(jobs -p) = $elder ] && kill -0 $elder && echo $v $PWD", want: want{Stdout: "3 /workspace/a/b\n"}},
 
 	{code: "export E=5; : ${none:?}; echo never", want: want{ExitCode: 127, StderrHas: "none: parameter null or not set"}},

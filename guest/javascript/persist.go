@@ -12,6 +12,8 @@ type persister struct {
 	tokens []token
 	head   *header
 	edits  []edit
+	// read is how far the last declaration reached. Going over no token twice keeps nonsense cheap.
+	read int
 }
 
 // edit puts text in place of the size bytes that start at at.
@@ -32,7 +34,7 @@ func persist(body []byte, head *header) []byte {
 			blocks = blocks[:len(blocks)-1]
 		}
 		switch {
-		case t.depth != blocks[len(blocks)-1]:
+		case i < p.read || t.depth != blocks[len(blocks)-1]:
 		case t.is("var") || t.depth == 0 && (t.is("let") || t.is("const")):
 			p.variables(i)
 		case t.depth == 0 && (t.is("function") || t.is("class")):
@@ -92,7 +94,7 @@ func (p *persister) variables(keyword int) {
 			}
 		}
 		for i = end + 1; i < len(p.tokens) && (p.tokens[i].depth > t.depth || !p.tokens[i].is(",")); i++ {
-			if p.endsStatement(keyword, i) {
+			if p.read = i; p.endsStatement(keyword, i) {
 				return
 			}
 		}
@@ -157,6 +159,7 @@ func (p *persister) definition(keyword int) {
 		for body < len(p.tokens) && !p.tokens[body].is("{") {
 			body = p.patternEnd(body) + 1
 		}
+		p.read = body
 		p.bind(name)
 		p.edits = append(p.edits, edit{at: int(p.tokens[keyword].at), text: p.tokens[name].text + "="})
 		p.after(p.patternEnd(body), ";")

@@ -11,6 +11,7 @@ const PULLED = 0;
 const FINISHED = 1;
 const ANSWERS = 2;
 const PATIENCE_MS = 150;
+const CHAIN_MS = 500;
 
 /** @type {Int32Array} */
 const shared = threads.workerData?.shared ?? new Int32Array(new SharedArrayBuffer(12));
@@ -30,8 +31,9 @@ function install(halt) {
     worker.on("message", (number) => {
       Atomics.add(shared, ANSWERS, 1);
       Atomics.notify(shared, ANSWERS);
-      if (number) halt(number);
-      else settle(number);
+      if (!number) return settle(number);
+      halt(number);
+      breakChain(number);
     });
     worker.unref();
   }).catch(() => {}); // There is no room for a thread. An interrupt will then cost the state.
@@ -51,6 +53,20 @@ function abortScript() {
   }
   ownSession.post("Runtime.terminateExecution");
   for (;;);
+}
+
+/**
+ * Aborts the next continuation of a promise, if the cell is still running in a while. That ends a loop that awaits only I/O.
+ * @param {number} number
+ */
+function breakChain(number) {
+  setTimeout(() => {
+    if (shared[FINISHED] >= number) return;
+    const unhook = require("node:v8").promiseHooks.onBefore(() => {
+      unhook();
+      if (shared[FINISHED] < number) abortScript();
+    });
+  }, CHAIN_MS).unref();
 }
 
 /** Asks the main thread to halt a cell, and aborts whatever keeps it from answering. @param {number} number */

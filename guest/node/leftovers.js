@@ -16,6 +16,8 @@ const activeHandles = /** @type {any} */ (process)._getActiveHandles;
 
 /** The timers and immediates made since the running cell began, or since the last one ended. @type {any[]} */
 let timers = [];
+/** The threads started in that time. @type {import("node:worker_threads").Worker[]} */
+let workers = [];
 let pruneAt = 1000;
 /** At which sweep each connection last carried something. @type {WeakMap<object, {bytes: number, at: number}>} */
 let heard = new WeakMap();
@@ -48,6 +50,7 @@ function noteEach(sample, field) {
 function install() {
   noteEach(setTimeout(Boolean).unref(), "_repeat");
   noteEach(setImmediate(Boolean), "_argv");
+  process.nextTick(() => process.on("worker", (worker) => workers.push(worker))); // The runner's own has been announced by then.
   channels.subscribe("undici:client:connected", (/** @type {any} */ { socket }) => fetching.add(socket));
 }
 
@@ -56,8 +59,9 @@ const handles = () => activeHandles().filter((handle) => !own.has(handle));
 /** Lets go of all that was started between cells. @param {net.Socket} agent */
 function begin(agent) {
   own.add(agent).add(process.stdout).add(process.stderr);
-  for (const thing of [...timers, ...handles()]) thing.unref?.();
+  for (const thing of [...timers, ...workers, ...handles()]) thing.unref?.();
   timers = [];
+  workers = [];
   cancelled = false;
 }
 
@@ -99,6 +103,7 @@ function cancel() {
     if ("_repeat" in timer) clearTimeout(timer);
     else clearImmediate(timer);
   }
+  for (const worker of workers.splice(0)) worker.terminate();
   for (const handle of handles()) {
     if (handle._httpMessage || fetching.has(handle)) handle.destroy();
     else handle.unref?.();
@@ -109,6 +114,7 @@ function end() {
   clearTimeout(sweeper);
   sweeper = undefined;
   timers = [];
+  workers = [];
 }
 
 module.exports = { install, begin, settle, cancel, end };

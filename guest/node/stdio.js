@@ -34,6 +34,13 @@ function install() {
       if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1));
       return true;
     };
+    /** The next cell needs it too. @param {any[]} args */
+    stream.end = (...args) => {
+      const [chunk, ...rest] = typeof args[0] === "function" ? ["", args[0]] : args;
+      stream.write(chunk ?? "", ...rest);
+      process.nextTick(() => stream.emit("finish"));
+      return stream;
+    };
   }
   // The console would otherwise give each write a callback and a listener.
   Object.defineProperty(console, "_ignoreErrors", { value: false });

@@ -34,7 +34,7 @@ def _is_figure(value: object) -> bool:
 class Screen:
     """Where a program's values go."""
 
-    def __init__(self, send: Callable[[Bundle], None]) -> None:
+    def __init__(self, send: Callable[[Bundle], object]) -> None:
         self._send = send
         self._pyplot: Any = None
 

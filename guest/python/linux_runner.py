@@ -34,9 +34,10 @@ class Channel:
     def receive(self) -> Any:
         return json.loads(self._lines.readline())
 
-    def send(self, **message: object) -> None:
+    def send(self, **message: object) -> bool:
+        """Returns False, having sent nothing, in a fork."""
         if os.getpid() != self._pid:
-            return
+            return False
         line = json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
         with self._lock, suppress(OSError):  # The program may have closed every descriptor.
             # An interrupt may have cut the last message short.
@@ -44,6 +45,7 @@ class Channel:
             while rest:
                 rest = rest[os.write(self._fd, rest) :]
             self._cut = False
+        return True
 
     def linger(self) -> None:
         """Waits to be killed. Exiting now would take CPU from the agent while it answers."""

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 from types import CodeType, FrameType
 from typing import Any, NoReturn, Protocol
 
@@ -17,11 +18,23 @@ import linux_warm
 import rung_cell
 
 _PREFIX = "<cell "
+# Counting takes two system calls, which a burst of short cells would feel. In seconds.
+_RECOUNT = 0.02
 
 
 class Channel(Protocol):
     def receive(self) -> Any: ...
-    def send(self, **message: object) -> None: ...
+    def send(self, **message: object) -> bool: ...
+
+
+def _reopen_output() -> None:
+    """Replaces a stream that a cell closed, as it does by dropping a wrapper of its own around the buffer."""
+    for fd, name in ((1, "stdout"), (2, "stderr")):
+        with suppress(Exception):
+            if getattr(sys, name).closed:
+                raw = open(fd, "wb", buffering=0, closefd=False)
+                stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+                vars(sys).update({name: stream, f"__{name}__": stream})
 
 
 class Session:
@@ -29,7 +42,6 @@ class Session:
 
     def __init__(self, job: Any, channel: Channel, screen: linux_display.Screen) -> None:
         self._channel, self._screen = channel, screen
-        self._pid = os.getpid()
         self._stop_file = job["folder"] + "/stop"
         self._armed = self._early = False
         self._on_interrupt = self._interrupted
@@ -53,6 +65,7 @@ class Session:
 
     def serve(self, usage: Callable[[], dict[str, int]]) -> NoReturn:
         self._channel.send(type="kept")
+        counted_at, used = monotonic(), usage()
         while True:
             job = self._channel.receive()
             if job["type"] == "reseed":
@@ -61,12 +74,13 @@ class Session:
             self._prepare(job)
             code, failure = self._run(job["code"])
             rung_cell._flush([sys.stdout, sys.stderr])
-            if os.getpid() != self._pid:  # The cell forked, and this is the child.
-                os._exit(code)
             if signal.getsignal(signal.SIGINT) is not self._on_interrupt:
                 signal.signal(signal.SIGINT, self._on_interrupt)
             exception = failure._asdict() if failure else None
-            self._channel.send(type="done", cell=job["cell"], code=code, exception=exception, **usage())
+            if (now := monotonic()) - counted_at > _RECOUNT:
+                counted_at, used = now, usage()
+            if not self._channel.send(type="done", cell=job["cell"], code=code, exception=exception, **used):
+                os._exit(code)  # The cell forked, and this is the child.
 
     def _prepare(self, job: Any) -> None:
         for name in job.get("unset", ()):
@@ -76,7 +90,8 @@ class Session:
             linux_warm.resize_blas(job["env"]["OPENBLAS_NUM_THREADS"])
         sys.argv = ["main.py", *job["args"]]
         self._open_stdin(job.get("stdin"))
-        self._imports.refresh()
+        _reopen_output()
+        self._imports.refresh(thoroughly="import" in job["code"])
         self._sources.append(job["code"])
         rung_cell.FILENAME = f"{_PREFIX}{job['cell']}>"
 

@@ -22,7 +22,7 @@ class Imports:
             system = [at for at, path in enumerate(sys.path) if path in site.getsitepackages()]
             sys.path.insert(min(system, default=len(sys.path)), self._user_site)
 
-    def refresh(self) -> None:
+    def refresh(self, thoroughly: bool) -> None:
         """Does what importlib.invalidate_caches would, but spares the image, which can't change."""
         for path, finder in list(sys.path_importer_cache.items()):
             if path.startswith("/usr/"):
@@ -31,6 +31,8 @@ class Imports:
                 sys.path_importer_cache.pop(path, None)
             elif isinstance(finder, FileFinder):
                 finder.invalidate_caches()
+        if not thoroughly:
+            return
         with suppress(OSError):
             changed = os.stat(self._user_site).st_mtime_ns
             if changed != self._seen and site.ENABLE_USER_SITE:
