@@ -130,8 +130,8 @@ func BenchmarkDownload(b *testing.B) {
 	if err := s.Wire(b.Context(), tinyProxy(b)); err != nil {
 		b.Fatal(err)
 	}
-	b.SetBytes(500 << 20)
+	b.SetBytes(100 << 20)
 	for b.Loop() {
-		s.prints(b, shell("curl -s --proxytunnel -o /dev/null -w '%{size_download}' http://example.com/mib/500"), "524288000")
+		s.prints(b, shell("curl -s --proxytunnel -o /dev/null -w '%{size_download}' http://example.com/mib/100"), "104857600")
 	}
 }
