@@ -115,6 +115,9 @@ func (b *fakeBox) Cell(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*
 		case "hog":
 			_ = sink.Stdout([]byte("so far"))
 			b.end(fmt.Errorf("%w: %w", tiers.ErrBoxLost, tiers.ErrBoxMemory))
+		case "queue":
+			<-ctx.Done()
+			return nil, ctx.Err()
 		case "wait":
 			select {
 			case <-b.keeper.release:

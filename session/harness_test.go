@@ -161,7 +161,7 @@ type reply struct {
 
 func run(ctx context.Context, s *Session, interpreter, code string) (r reply) {
 	sink := tiers.NewCollector(1 << 10)
-	cell := tiers.Cell{Program: tiers.Program{Code: []byte(code)}, Interpreter: interpreter, Limits: api.DefaultLimits()}
+	cell := tiers.Cell{Program: tiers.Program{Code: []byte(code)}, Interpreter: interpreter, Limits: s.limits()}
 	if r.Result, r.err = s.Run(ctx, cell, sink); r.err == nil {
 		r.stdout = sink.Reply(r.Outcome).Stdout
 	}

@@ -43,6 +43,9 @@ func (s *Session) Run(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*R
 		if first {
 			s.forget(cell.Interpreter)
 		}
+		if running.Err() != nil {
+			return unbegun(arrived, whyStopped(running))
+		}
 		return nil, err
 	case outOfMemory(l.box, err):
 		result.Outcome = tiers.Killed(api.StatusMemoryLimit)

@@ -59,6 +59,10 @@ func TestAnInterruptStopsOnlyWhatIsRunning(t *testing.T) {
 		s.Interrupt("")
 		n.check(<-other, api.StatusCancelled, "", "")
 
+		unsent := n.begin(s, "py", "queue")
+		s.Interrupt("")
+		n.check(<-unsent, api.StatusCancelled, "", "")
+
 		again := n.begin(s, "py", "wait")
 		n.ok(s.Drop(t.Context(), "py"))
 		n.check(<-again, api.StatusCancelled, "ab", "")
