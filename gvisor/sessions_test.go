@@ -1,15 +1,18 @@
 package gvisor_test
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/gvisor/gvisortest"
 	"github.com/rung/rung/image"
+	"github.com/rung/rung/internal/cgroup"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/tiers/tiertest"
 )
@@ -65,6 +68,35 @@ func TestASessionOutlivesItsServer(t *testing.T) {
 		}
 	})
 	eventually(t, "no sandbox is left", func() bool { return sentries(sites(o.StateDir)[0], false) == 0 })
+}
+
+func TestASessionOutlivesAFullDiskButNotItsCgroup(t *testing.T) {
+	r := newRig(t, lean(t))
+	if len(r.Status().Unenforced) > 0 || os.Geteuid() != 0 {
+		tiertest.Missing(t, errors.New("mounting a small disk takes root, and a memory limit takes cgroups"))
+	}
+	s := tiertest.OpenSession(t, r.Tier.(tiers.Keeper), api.Limits{})
+	s.Print(t, api.RunRequest{Code: "kept = 42"})
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=2m"); err != nil {
+		tiertest.Missing(t, err)
+	}
+	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // Removing the folder would fail too.
+	err := s.Save(t.Context(), disk)
+	if left, _ := os.ReadDir(disk); !errors.Is(err, syscall.ENOSPC) || len(left) > 0 {
+		t.Fatalf("the save gave %v, and left %v", err, left)
+	}
+	s.Expect(t, api.RunRequest{Code: "print(kept)"}, "42")
+
+	// A limit on the whole rung is one that the server can't see coming.
+	var site cgroup.Group
+	record, err := os.ReadFile(filepath.Join(sites(r.StateDir)[0], "cgroup.json"))
+	if err := errors.Join(err, json.Unmarshal(record, &site), site.Set(cgroup.Limits{MemoryBytes: 200 << 20})); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := s.Try(t.Context(), api.RunRequest{Code: "b'x' * (400 << 20)"}); !errors.Is(err, tiers.ErrBoxLost) || !errors.Is(err, tiers.ErrBoxMemory) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestAOneShotSandboxIsOutfitted(t *testing.T) {

@@ -5,6 +5,9 @@ import "context"
 // Adopt starts a sandbox that is of no kind, and hands it out as Take would:
 // the caller must Retire it, and Close ends both its start and its life.
 func (p *Pool[K, S]) Adopt(ctx context.Context, start func(context.Context) (S, error)) (sandbox S, err error) {
+	if err := ctx.Err(); err != nil {
+		return sandbox, err
+	}
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
 		p.mu.Unlock()

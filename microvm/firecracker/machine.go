@@ -123,7 +123,7 @@ func (m *machine) copyOut(name, dir string) error {
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return errors.Join(fmt.Errorf("Firecracker's %s is no regular file", name), err)
+		return errors.Join(fmt.Errorf("the saved %s is no regular file", name), err)
 	}
 	return vmm.SaveSparse(filepath.Join(dir, name), file)
 }

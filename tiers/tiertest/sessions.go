@@ -57,7 +57,7 @@ func Sessions(t *testing.T, keeper tiers.Keeper) {
 	}
 	s.Expect(t, python(sessionStep), "2 TEXT echo first")
 
-	if err := s.Save(ctx, fullFolder(t)); err == nil || s.Err() != nil {
+	if err := s.Save(ctx, obstructed(t)); err == nil || s.Err() != nil {
 		t.Fatalf("a save that can't be finished gave %v, and left the box with %v", err, s.Err())
 	}
 	s.Expect(t, python(sessionStep), "3 TEXT echo first")
@@ -112,7 +112,8 @@ func limitsMemory(t *testing.T, s *Session) {
 		t.Fatalf("a hog gave %+v, %+v, %v", reply, outcome, err)
 	}
 	s.Expect(t, bash("cat made"), "TEXT")
-	if s.CPU() <= 0 && len(s.Keeper.Status().Unenforced) == 0 && os.Geteuid() == 0 {
+	// A VM may be run without cgroups, and then has no count.
+	if s.Keeper.Name() == api.GVisor && s.CPU() <= 0 {
 		t.Error("the box has used no CPU")
 	}
 }
@@ -138,8 +139,8 @@ func refusesStaleStates(t *testing.T, s *Session, dir string) {
 	}
 }
 
-// fullFolder takes a machine's state, and then fails the save, as a disk that fills at the last moment would.
-func fullFolder(t *testing.T) string {
+// obstructed is a folder that takes a machine's state, and then fails the save, as a disk that fills at the last moment would.
+func obstructed(t *testing.T) string {
 	dir := t.TempDir()
 	if err := os.Symlink("absent", filepath.Join(dir, "obstacle")); err != nil {
 		t.Fatal(err)

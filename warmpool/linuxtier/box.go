@@ -177,6 +177,11 @@ func (b *box) Cell(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*tier
 	if err != nil {
 		return nil, b.fault(err)
 	}
+	// The agent may have had the time to report the kill that is ending its sandbox.
+	if outcome.StateLost && b.guest.machine.Usage().OOMKilled {
+		b.died(nil)
+		return nil, b.Err()
+	}
 	// The client gives up an agent that fails to stop a cell.
 	outcome.StateLost = l.lost() || outcome.StateLost
 	// The host's count of CPU time is one that a guest can't forge.

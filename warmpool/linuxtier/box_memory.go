@@ -15,7 +15,8 @@ const (
 	overshoot = 32 << 20
 	// agentBytes is allowed for the agent, which the guest counts among its programs.
 	agentBytes = 16 << 20
-	// The guest's own count lags, so it is asked for a while after the host's has moved by noticeable.
+	// The guest's own count lags, so it is asked for countLag after the host's has
+	// moved by noticeable, and that often for as long as the host's is over the limit.
 	noticeable = 4 << 20
 	countLag   = 3 * time.Second
 	// deathLag is how long a program that was killed may still be counted.
@@ -29,7 +30,7 @@ func (b *box) watchMemory(ctx context.Context, client *remote.Client) {
 	limits, group := b.spec.Limits, b.guest.plan.Cgroup
 	judge := memoryJudge{limit: limits.MemoryMB<<20 + agentBytes}
 	var seen, files int64
-	var movedAt time.Time
+	var movedAt, askedAt time.Time
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -47,7 +48,8 @@ func (b *box) watchMemory(ctx context.Context, client *remote.Client) {
 		}
 		if held <= judge.limit {
 			files, judge.killedAt = 0, time.Time{}
-		} else if time.Since(movedAt) < countLag || time.Since(judge.killedAt) < deathLag+countLag {
+		} else if time.Since(movedAt) < countLag || held > judge.limit+files && time.Since(askedAt) > countLag {
+			askedAt = time.Now()
 			// A guest that doesn't answer, or lies, meets the cgroup's limit.
 			if use, err := client.Memory(ctx); err == nil {
 				all := int64(use.FilesKiB) << 10
