@@ -3,10 +3,10 @@ package agent
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
+	"time"
 
 	"github.com/rung/rung/guest/protocol"
 )
@@ -46,10 +46,14 @@ func (a *agent) serveCell(conn *protocol.Stream) {
 // serve takes a cell from its first frame to its last.
 func (c *cell) serve(conn *protocol.Stream, in *protocol.Reader, release func()) {
 	s, err := c.seatOf(c.request.Interpreter)
+	// The host's time is stale by now, and a session's clock mustn't go back.
+	if err == nil && c.request.UnixNano > time.Now().UnixNano() {
+		err = c.setClock(c.request.UnixNano)
+	}
 	if err == nil {
 		s.turn <- struct{}{}
 		defer func() { <-s.turn }()
-		err = errors.Join(c.setClock(c.request.UnixNano), c.receive(in))
+		err = c.receive(in)
 	}
 	if err != nil {
 		release()

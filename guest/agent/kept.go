@@ -104,9 +104,12 @@ func (a *agent) drop(name string) {
 	}
 	// Its group's number is no other's for as long as one of its processes lives.
 	for _, t := range procs() {
-		if t.session == it.pid {
+		if t.session == it.pid && t.group > 1 {
 			_ = unix.Kill(-t.group, unix.SIGKILL)
 		}
+	}
+	if !it.isDead() {
+		_ = unix.Kill(it.pid, unix.SIGKILL)
 	}
 	<-it.dead
 }

@@ -19,14 +19,10 @@ import (
 var errCloned = errors.New("the sandbox was checkpointed, and hasn't been given fresh entropy")
 
 func (a *agent) prepareCheckpoint() {
-	if a.isKept() {
-		a.kept.mu.Lock()
-		defer a.kept.mu.Unlock()
-		a.cloned = true
-		return
-	}
+	a.kept.mu.Lock()
+	defer a.kept.mu.Unlock()
 	// Node can't be told to reseed OpenSSL, so its clones would all draw the same "random" bytes.
-	if a.warmed == protocol.Node {
+	if a.warmed == protocol.Node && a.kept.seats == nil {
 		a.dropSpare()
 	}
 	a.cloned = true

@@ -6,17 +6,20 @@ const fs = require("node:fs");
 const net = require("node:net");
 const threads = require("node:worker_threads");
 
-// What the threads share: the last cell that was interrupted, the last that ended, and a count of the main thread's answers.
+// What the threads share: the last cell that was interrupted, the last that ended,
+// a count of the main thread's answers, and its word on whether to abort it.
 const PULLED = 0;
 const FINISHED = 1;
 const ANSWERS = 2;
+const VERDICT = 3;
+const [PENDING, ABORT, SPARE] = [0, 1, 2];
 const PATIENCE_MS = 150;
 const CHAIN_MS = 500;
 
 /** @type {Int32Array} */
-const shared = threads.workerData?.shared ?? new Int32Array(new SharedArrayBuffer(12));
+const shared = threads.workerData?.shared ?? new Int32Array(new SharedArrayBuffer(16));
 /** @type {import("node:inspector").Session | undefined} */
-let ownSession;
+let session;
 
 /**
  * Must come before the first stdin is opened, as the agent writes to the one that Node was started with.
@@ -45,18 +48,24 @@ const isPulled = (number) => Atomics.load(shared, PULLED) === number;
 /** @param {number} number */
 const finished = (number) => Atomics.store(shared, FINISHED, number);
 
+/** Gives this thread's line to the main thread's engine. */
+function inspector() {
+  if (!session) {
+    session = new (require("node:inspector").Session)();
+    if (threads.isMainThread) session.connect();
+    else session.connectToMainThread();
+  }
+  return session;
+}
+
 /** Returns to the event loop, past every catch and finally. @returns {never} */
 function abortScript() {
-  if (!ownSession) {
-    ownSession = new (require("node:inspector").Session)();
-    ownSession.connect();
-  }
-  ownSession.post("Runtime.terminateExecution");
+  inspector().post("Runtime.terminateExecution");
   for (;;);
 }
 
 /**
- * Aborts the next continuation of a promise, if the cell is still running in a while. That ends a loop that awaits only I/O.
+ * Ends a loop that awaits only I/O: aborts the next continuation of a promise, if the cell is still running in a while.
  * @param {number} number
  */
 function breakChain(number) {
@@ -73,25 +82,51 @@ function breakChain(number) {
 function pull(number) {
   Atomics.store(shared, PULLED, number);
   const answers = Atomics.load(shared, ANSWERS);
-  if (Atomics.load(shared, FINISHED) >= number) return;
   threads.parentPort?.postMessage(number);
-  Atomics.wait(shared, ANSWERS, answers, PATIENCE_MS);
-  if (Atomics.load(shared, ANSWERS) !== answers || Atomics.load(shared, FINISHED) >= number) return;
-  const session = new (require("node:inspector").Session)();
-  session.connectToMainThread();
-  // The main thread takes this up even while it is busy, perhaps much later, and so says itself whether the cell is still running.
-  const check = { expression: `process[Symbol.for("rung.running")](${number}, ${answers})` };
-  session.post("Runtime.evaluate", check, (_, reply) => {
-    if (!reply?.result.value) return session.disconnect();
-    session.post("Runtime.terminateExecution", () => session.disconnect());
-    threads.parentPort?.postMessage(number); // In case it was the first message's handler that was aborted.
-  });
+  while (Atomics.wait(shared, ANSWERS, answers, PATIENCE_MS) === "timed-out") {
+    if (Atomics.load(shared, FINISHED) >= number) return;
+    Atomics.store(shared, VERDICT, PENDING);
+    // The main thread takes this up even while it is busy.
+    inspector().post("Runtime.evaluate", { expression: `process[Symbol.for("rung.judge")](${number})` });
+    Atomics.wait(shared, VERDICT, PENDING);
+    if (Atomics.load(shared, VERDICT) === ABORT) inspector().post("Runtime.terminateExecution");
+    tell(PENDING);
+  }
 }
 
+/** @param {number} verdict */
+function tell(verdict) {
+  Atomics.store(shared, VERDICT, verdict);
+  Atomics.notify(shared, VERDICT);
+}
+
+/** Holds the main thread until the abort is on its way, so that it hits nothing else. @param {number} number */
+function judge(number) {
+  let verdict = SPARE;
+  try {
+    if (shared[FINISHED] < number && isInProgram()) verdict = ABORT;
+  } finally {
+    tell(verdict);
+  }
+  Atomics.wait(shared, VERDICT, verdict);
+}
+
+/** A thread that is merely starved may be in Node's code or the runner's, which must be left to finish. */
+function isInProgram() {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  Error.stackTraceLimit = Infinity;
+  Error.prepareStackTrace = (_, sites) => sites.some((site) => isPrograms(site.getFileName()));
+  // While another stack is being formatted, this one comes as text.
+  const found = /** @type {unknown} */ (new Error().stack) === true;
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  return found;
+}
+
+/** @param {string | null | undefined} file */
+const isPrograms = (file) => file && !file.startsWith("node:") && !file.startsWith(__dirname);
+
 if (threads.isMainThread) {
-  /** @param {number} number @param {number} answers */
-  const value = (number, answers) => shared[FINISHED] < number && shared[ANSWERS] === answers;
-  Object.defineProperty(process, Symbol.for("rung.running"), { value });
+  Object.defineProperty(process, Symbol.for("rung.judge"), { value: judge });
 } else {
   const orders = new net.Socket({ fd: threads.workerData.fd, readable: true, writable: false });
   orders.on("data", (lines) => pull(Number(String(lines).trim().split("\n").at(-1))));

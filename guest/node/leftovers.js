@@ -50,7 +50,8 @@ function noteEach(sample, field) {
 function install() {
   noteEach(setTimeout(Boolean).unref(), "_repeat");
   noteEach(setImmediate(Boolean), "_argv");
-  process.nextTick(() => process.on("worker", (worker) => workers.push(worker))); // The runner's own has been announced by then.
+  // The runner's own thread has been announced by then.
+  process.nextTick(() => process.on("worker", (worker) => workers.push(worker)));
   channels.subscribe("undici:client:connected", (/** @type {any} */ { socket }) => fetching.add(socket));
 }
 
@@ -78,12 +79,15 @@ function sweep() {
   if (cancelled) return cancel();
   if (++sweeps >= LINGER) for (const timer of timers) if (timer._repeat) timer.unref();
   const all = handles();
-  const awaited = all.filter((one) => one instanceof ChildProcess && one.listenerCount("exit") + one.listenerCount("close"));
+  const awaited = all.filter((one) => one instanceof ChildProcess && isAwaited(one));
   const held = new Set(awaited.flatMap((child) => [child, ...child.stdio]));
   for (const handle of all) {
     if (!held.has(handle) && !(handle instanceof net.Socket && isBusy(handle))) handle.unref?.();
   }
 }
+
+/** @param {ChildProcess} child */
+const isAwaited = (child) => child.listenerCount("exit") + child.listenerCount("close") > 0;
 
 /** @param {any} socket */
 function isBusy(socket) {

@@ -39,7 +39,8 @@ function receive() {
     const size = readSync(AGENT, chunk);
     if (size === 0) process.exit(0);
     chunks.push(chunk.subarray(0, size));
-    if (chunk[size - 1] === 10) return JSON.parse(Buffer.concat(chunks).toString().split("\n", 1)[0]); // An order to reseed may follow.
+    // An order to reseed may follow, which a session that has yet to start can do without.
+    if (chunk[size - 1] === 10) return JSON.parse(Buffer.concat(chunks).toString().split("\n", 1)[0]);
   }
 }
 

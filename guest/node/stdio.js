@@ -39,7 +39,7 @@ function install() {
       const [chunk, ...rest] = typeof args[0] === "function" ? ["", args[0]] : args;
       stream.write(chunk ?? "", ...rest);
       process.nextTick(() => stream.emit("finish"));
-      return stream;
+      return /** @type {any} */ (stream);
     };
   }
   // The console would otherwise give each write a callback and a listener.

@@ -96,7 +96,7 @@ class Session:
         rung_cell.FILENAME = f"{_PREFIX}{job['cell']}>"
 
     def _open_stdin(self, path: str | None) -> None:
-        if path or self._had_stdin or sys.stdin is not self._stdin or sys.stdin.closed:
+        if path or self._had_stdin or not self._stdin or self._stdin.closed or sys.stdin is not self._stdin:
             with suppress(OSError):  # The program may have used up its descriptors.
                 if (fd := os.open(path or os.devnull, os.O_RDONLY)) != 0:
                     os.dup2(fd, 0)
