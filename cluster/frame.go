@@ -119,7 +119,7 @@ func writeFile(w io.Writer, content io.Reader) error {
 				return nil //nolint:nilerr // As documented.
 			}
 		}
-		if err == io.EOF { //nolint:errorlint // A reader's clean end is never wrapped.
+		if err == io.EOF {
 			_ = writeFrame(w, frameEnd, nil)
 			return nil
 		}
