@@ -43,6 +43,22 @@ type unpacked struct {
 	env  []string
 }
 
+// unpackedImage unpacks the default image, once for all the sections.
+func (b *bench) unpackedImage(ctx context.Context) (*unpacked, error) {
+	if b.image != nil {
+		return b.image, nil
+	}
+	options, err := b.linuxOptions()
+	if err != nil {
+		return nil, err
+	}
+	img, err := options.Images.Get(api.DefaultImage)
+	if err == nil {
+		b.image, err = unpack(ctx, img, filepath.Join(b.scratch, "image"))
+	}
+	return b.image, err
+}
+
 func unpack(ctx context.Context, img *image.Image, root string) (*unpacked, error) {
 	if err := child.Run(exec.CommandContext(ctx, "fsck.erofs", "--extract="+root, "--no-preserve-owner", "--preserve-perms", img.Path)); err != nil {
 		return nil, fmt.Errorf("unpacking the image for the baseline: %w", err)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func (b *bench) gvisor(ctx context.Context) error {
 		b.report.note("idle memory skipped: %s", why)
 		err = nil
 	}
-	return errors.Join(err, b.warmPrint(ctx, s), b.warmChart(ctx, s, options.Images), b.drained(ctx, s, options))
+	return errors.Join(err, b.warmPrint(ctx, s), b.warmChart(ctx, s), b.drained(ctx, s, options))
 }
 
 // idleMemory reads each idle sandbox, a child of the server with all below it.
@@ -108,12 +107,8 @@ func (b *bench) warmPrint(ctx context.Context, s *server) error {
 	return err
 }
 
-func (b *bench) warmChart(ctx context.Context, s *server, images *image.Store) error {
-	img, err := images.Get(api.DefaultImage)
-	if err != nil {
-		return err
-	}
-	files, err := unpack(ctx, img, filepath.Join(b.scratch, "image"))
+func (b *bench) warmChart(ctx context.Context, s *server) error {
+	files, err := b.unpackedImage(ctx)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 type program struct {
 	language, code, stdout string
 	files                  []api.InputFile
+	session                string
 }
 
 type language struct{ name, print string }
@@ -51,7 +52,7 @@ func newCaller(url string) *caller {
 
 // post sends a program, and lends the reply's body to check.
 func (c *caller) post(key string, p program, pin api.Tier, check func(body []byte) error) error {
-	body, err := json.Marshal(api.RunRequest{Language: p.language, Code: p.code, Files: p.files})
+	body, err := json.Marshal(api.RunRequest{Language: p.language, Code: p.code, Files: p.files, Session: p.session})
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type bench struct {
 	// scratch is removed at the end.
 	scratch string
 	report  *report
+	// image is nil until a baseline needs it.
+	image *unpacked
 }
 
 type section struct {
@@ -38,7 +40,7 @@ type section struct {
 var sections = []section{
 	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants},
 	{"restart", (*bench).restart}, {"gvisor", (*bench).gvisor}, {"microvm", (*bench).microVM}, {"programs", (*bench).humanEval},
-	{"redis", (*bench).redis}, {"fairness", (*bench).fairness},
+	{"redis", (*bench).redis}, {"fairness", (*bench).fairness}, {"sessions", (*bench).sessions},
 }
 
 // skipped is why a section can't be measured on this host.

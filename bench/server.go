@@ -119,13 +119,19 @@ const stocked = 4
 
 // ready waits for a Linux rung to be prepared and to fill its pools.
 func (s *server) ready(ctx context.Context, tier api.Tier) (api.TierStatus, error) {
+	status, err := s.available(ctx, tier)
+	if err != nil {
+		return status, err
+	}
+	return status, s.settle(ctx, tier)
+}
+
+func (s *server) available(ctx context.Context, tier api.Tier) (api.TierStatus, error) {
 	for {
 		status, err := s.status(ctx, tier)
 		switch {
-		case err != nil:
+		case err != nil || status.Available:
 			return status, err
-		case status.Available:
-			return status, s.settle(ctx, tier)
 		case !strings.HasPrefix(status.Reason, "it is being set up"):
 			return status, skipped(status.Reason)
 		}
