@@ -7,16 +7,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/internal/hostpattern"
+	"github.com/rung/rung/internal/pkgspec"
 )
 
 const (
-	maxEntries      = 1000
-	maxPackageBytes = 512
-	nameRule        = "1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
+	maxEntries = 1000
+	nameRule   = "1 to 64 letters, digits, dots, dashes or underscores, starting with a letter or digit"
 )
 
 var (
@@ -47,7 +46,7 @@ func CheckOptions(prefix string, o api.Defaults, ceilings api.Limits) error {
 		checkLimits(prefix, o.Limits, ceilings, "the tenant's ceiling"),
 		checkList(prefix+"network.allow", hosts, checkHost),
 		checkList(prefix+"secrets", o.Secrets, checkSecret),
-		checkList(prefix+"packages", o.Packages, checkPackage),
+		checkList(prefix+"packages", o.Packages, pkgspec.Check),
 	)
 }
 
@@ -78,13 +77,6 @@ func checkHost(entry string) error {
 func checkSecret(name string) error {
 	if !secretPattern.MatchString(name) {
 		return errors.New("a secret's name is 1 to 128 letters, digits or underscores, and doesn't start with a digit")
-	}
-	return nil
-}
-
-func checkPackage(name string) error {
-	if name == "" || name[0] == '-' || len(name) > maxPackageBytes || strings.ContainsFunc(name, unicode.IsControl) {
-		return fmt.Errorf("a package is one line of 1 to %d bytes that doesn't start with a dash", maxPackageBytes)
 	}
 	return nil
 }
