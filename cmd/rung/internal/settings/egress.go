@@ -27,8 +27,8 @@ type Egress struct {
 	LinkIdle         time.Duration `env:"RUNG_EGRESS_IDLE"`
 }
 
-// fill takes the upstream proxy from the variables that other programs read, if Rung's own are unset.
-func (e *Egress) fill() {
+// findProxy takes the upstream proxy from the variables that other programs read, if Rung's own are unset.
+func (e *Egress) findProxy() {
 	proxy := strings.TrimSpace(cmp.Or(string(e.Proxy), os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy"), os.Getenv("HTTP_PROXY"), os.Getenv("http_proxy")))
 	switch {
 	case strings.EqualFold(proxy, "none"):

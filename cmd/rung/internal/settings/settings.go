@@ -80,7 +80,7 @@ func LoadServer() (*Server, error) {
 	s.DataDir, dataErr = resolve(s.DataDir)
 	s.CacheDir, cacheErr = cachedir.Default()
 	s.fillNode()
-	s.Egress.fill()
+	s.findProxy()
 	if self, err := os.Executable(); err == nil && s.Agent == "" {
 		s.Agent = filepath.Join(filepath.Dir(self), "rung-guest")
 	}
