@@ -25,4 +25,4 @@ export PATH=/usr/sbin:/usr/bin RUNG_CACHE_DIR=/tmp RUNG_FIRECRACKER=/tmp/firecra
 # Checksums of the cache are far quicker from a table than from an emulated instruction.
 export GODEBUG=cpu.sse42=off
 # shellcheck disable=SC2016 # for the inner shell
-exec switch_root /image /bin/sh -c 'xargs -0 -a /tmp/args sh /tmp/tests.sh; echo $? >/dev/ttyS1; echo o >/proc/sysrq-trigger; sleep 60'
+exec switch_root /image /bin/sh -c 'xargs -0 -a /tmp/args sh /tmp/tests.sh; echo $? >/dev/ttyS1; echo o >/proc/sysrq-trigger; while :; do :; done'
