@@ -35,6 +35,8 @@ type Handoff struct {
 	StandIn api.StandIn `json:"stand_in,omitempty"`
 	// Patience is what is left of the queue timeout.
 	Patience time.Duration `json:"patience"`
+	// Preparing is how much longer the sender waits for the sandbox, as for an install of packages.
+	Preparing time.Duration `json:"-"`
 	// Lease, if there is one, asks for that warm sandbox or for nothing.
 	Lease string `json:"lease,omitempty"`
 	// Stream asks for the program's events as they happen.

@@ -38,7 +38,7 @@ func (c *Cluster) Hand(ctx context.Context, p *Peer, h *Handoff, timeout time.Du
 	body, request := io.Pipe()
 	s := &remoteSeat{cluster: c, peer: p, id: h.ID, timeout: timeout, abort: abort, request: request}
 	p.link.runs.Add(1)
-	limit := time.AfterFunc(h.Patience+2*c.silence, s.cut)
+	limit := time.AfterFunc(h.Patience+h.Preparing+2*c.silence, s.cut)
 	detach := context.AfterFunc(ctx, s.cut)
 
 	written := make(chan struct{})

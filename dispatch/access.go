@@ -7,6 +7,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/classifier"
+	"github.com/rung/rung/internal/pkgspec"
 	"github.com/rung/rung/session"
 	"github.com/rung/rung/tenants"
 )
@@ -69,6 +70,9 @@ func (v *visit) mayWork() error {
 	route, err := classifier.Reassess(&v.caller.Tenant, &v.caller.Key, &made.Route, asked)
 	if err == nil {
 		err = v.checkSecrets(v.caller, v.grant.Stored, nil)
+	}
+	if err == nil {
+		_, err = v.packages.admit(made.Packages, pkgspec.Pip)
 	}
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		return outdated("%s", refusal.Message)

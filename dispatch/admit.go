@@ -8,6 +8,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/classifier"
 	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/internal/pkgspec"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tiers"
 )
@@ -76,6 +77,13 @@ func (r *run) classify(req Request) (err error) {
 func (r *run) admitSupplies(caller *tenants.Caller) (err error) {
 	if r.supplies, err = suppliesOf(caller, &r.body); err != nil || r.supplies == nil {
 		return err
+	}
+	list, err := r.packages.admit(r.body.Packages, pkgspec.For(r.body.Language))
+	if err != nil {
+		return err
+	} else if len(list) > 0 {
+		r.order = orderOf(r.handoff.ID, caller, r.body.Image, list, &r.route, r.override)
+		r.handoff.Preparing = r.packages.Cache.Options().Timeout
 	}
 	r.secrets = r.supplies.secrets()
 	if r.terms.secrets = len(r.secrets) > 0; r.ladder.offer.Secrets {

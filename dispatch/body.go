@@ -145,6 +145,12 @@ func (d *Dispatcher) checkLanguage(language, image string) error {
 	return err
 }
 
+// Languages lists those of the image that a caller gets when it names none.
+func (d *Dispatcher) Languages(caller *tenants.Caller) ([]string, error) {
+	known, err := d.languagesOf(cmp.Or(caller.Key.Defaults.Image, api.DefaultImage))
+	return slices.Clone(known), err
+}
+
 func (d *Dispatcher) languagesOf(image string) ([]string, error) {
 	if theirs := d.ladder.cluster.PeerImage(image); theirs != nil {
 		return theirs.Runs(), nil

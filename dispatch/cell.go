@@ -82,7 +82,7 @@ func (v *visit) run(ctx context.Context) (result, error) {
 	reply.Route.Runtime = cmp.Or(ran.Runtime, made.Route.Runtime)
 	reply.Usage.QueueMS, reply.Usage.RunMS = milliseconds(ran.Queued), milliseconds(ran.Took)
 	reply.StateLost, reply.StateNote, reply.Denied = ran.StateLost, ran.StateNote, v.gates.denials(made.ID)
-	got.Reply = reply
+	reply.Cell, got.Reply = ran.Cell, reply
 	return got, nil
 }
 
@@ -123,7 +123,7 @@ func (v *visit) checkFixed() error {
 		field = "secrets"
 	case len(body.SealedSecrets) > 0 && !maps.Equal(body.SealedSecrets, v.grant.Sealed):
 		field = "sealed_secrets"
-	case body.Packages != nil && !same(body.Packages, made.Packages):
+	case body.Packages != nil && !samePackages(body.Packages, made.Packages):
 		field = "packages"
 	case body.Image != "" && body.Image != made.Image:
 		field = "image"

@@ -89,14 +89,24 @@ func (r run) open(ctx context.Context, caller *tenants.Caller, e *errand, s step
 	if from != "" {
 		r.because("node " + r.node + " holds it: node " + from + ", which took the request, couldn't or had less room")
 	}
+	var layerBytes int64
+	if r.order != nil {
+		layer, how, err := r.layer(ctx, r.order, s.name, s.standIn)
+		if err != nil {
+			return result{}, err
+		}
+		layerBytes = layer.Bytes
+		layer.Close()
+		r.because(how)
+	}
 	g := grant{supplies: *cmp.Or(r.supplies, &supplies{}), Override: r.override}
 	stored, err := json.Marshal(g)
 	if err != nil {
 		return result{}, err
 	}
-	record := session.Record{Owner: caller.Owner(), KeyID: caller.Key.ID, Env: r.body.Env, Grant: stored, Session: api.Session{
+	record := session.Record{Owner: caller.Owner(), KeyID: caller.Key.ID, Env: r.body.Env, Grant: stored, LayerBytes: layerBytes, Session: api.Session{
 		Tier: r.tier, Route: r.route, Tenant: caller.Tenant.Name, User: r.body.User, Image: r.body.Image, Limits: r.body.Limits,
-		Secrets: g.secrets(), Packages: g.Packages, Metadata: e.Create.Metadata,
+		Secrets: g.secrets(), Packages: g.Packages, Metadata: e.Create.Metadata, Term: e.Term,
 	}}
 	if len(g.Allow) > 0 {
 		record.Network = &api.Network{Allow: g.Allow}

@@ -19,6 +19,7 @@ import (
 	"github.com/rung/rung/tenants/audit"
 	"github.com/rung/rung/tenants/quota"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/warmpool"
 )
 
 // DefaultWasmBudget is about what a Linux sandbox costs.
@@ -52,6 +53,8 @@ type Options struct {
 	Egress *egress.Proxy
 	// Vault is nil on a node that lacks the secrets key, which so takes no work with secrets.
 	Vault *egress.Vault
+	// Packages is nil if they are turned off. They need Egress too.
+	Packages *Packages
 	// Meter and Audit may be nil, and stay the caller's to close. Only the node
 	// that takes a request charges and records it, wherever it runs.
 	Meter *quota.Meter
@@ -78,6 +81,8 @@ type Dispatcher struct {
 	tenants   *tenants.Registry
 	egress    *egress.Proxy
 	vault     *egress.Vault
+	packages  *Packages
+	installs  *warmpool.Queue
 	// sessions is nil if this node holds none.
 	sessions *session.Manager
 	gates    gates
@@ -90,6 +95,7 @@ func New(o Options) *Dispatcher {
 		budget: cmp.Or(o.WasmBudget, DefaultWasmBudget), languages: o.Languages,
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(),
 		meter: o.Meter, audit: o.Audit, observe: o.Observe, tenants: o.Tenants, egress: o.Egress, vault: o.Vault,
+		packages: o.Packages, installs: newInstallQueue(),
 	}
 	if d.languages == nil {
 		d.languages = defaultImageOnly
@@ -106,6 +112,8 @@ type Request struct {
 	// ID becomes the reply's.
 	ID     string
 	Caller *tenants.Caller
+	// Protocol names the adapter that it came by, for the audit, or is "".
+	Protocol string
 	// Pin is the X-Rung-Tier header as it came, or "".
 	Pin  string
 	Body *api.RunRequest

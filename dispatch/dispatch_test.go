@@ -177,7 +177,7 @@ func TestWhatANodeCannotSupplyIsClassifiedAndRefused(t *testing.T) {
 		"network":        {api.RunRequest{Network: &api.Network{Allow: []string{"example.com"}}}, api.CodeTierUnsuitable, "can't be given"},
 		"secrets":        {api.RunRequest{Secrets: []string{"A"}}, api.CodeTierUnavailable, "RUNG_SECRETS_KEY"},
 		"sealed_secrets": {api.RunRequest{SealedSecrets: map[string]string{"A": "token"}}, api.CodeTierUnavailable, "RUNG_SECRETS_KEY"},
-		"packages":       {api.RunRequest{Packages: []string{"rich"}}, api.CodeTierUnsuitable, "doesn't offer"},
+		"packages":       {api.RunRequest{Packages: []string{"rich"}}, api.CodeForbidden, "turned them off"},
 	} {
 		r := newRig(t)
 		r.Body, r.Caller.Tenant.Egress.Allow, r.Caller.Key.Author = &c.body, []string{"example.com"}, api.AuthorTrusted

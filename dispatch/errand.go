@@ -26,6 +26,9 @@ const (
 	opRun           op = "run"
 	opExplain       op = "explain"
 	opDrop          op = "drop"
+	opContexts      op = "contexts"
+	opAddContext    op = "add_context"
+	opRenew         op = "renew"
 	opStat          op = "stat"
 	opListFiles     op = "list_files"
 	opDownload      op = "download"
@@ -47,7 +50,7 @@ func (o op) works() bool { return o == opUpload || o == opInput || o.computes() 
 func (o op) computes() bool { return o == opCreate || o == opResume || o == opFork || o == opStart }
 
 func (o op) audited() bool {
-	return o.computes() || slices.Contains([]op{opUpdate, opEnd, opPause, opUpload, opDownload}, o)
+	return o.computes() || slices.Contains([]op{opUpdate, opRenew, opEnd, opPause, opUpload, opDownload}, o)
 }
 
 func (o op) action() string { return "session." + string(o) }
@@ -71,6 +74,7 @@ type errand struct {
 	Body      *api.RunRequest     `json:"body,omitempty"`
 	Stream    bool                `json:"stream,omitempty"`
 	Lifetimes api.Lifetimes       `json:"lifetimes,omitzero"`
+	Term      api.Term            `json:"term,omitzero"`
 	Path      string              `json:"path,omitempty"`
 	To        string              `json:"to,omitempty"`
 	Count     int                 `json:"count,omitempty"`
@@ -117,6 +121,7 @@ type result struct {
 	Files     *api.FileList    `json:"files,omitempty"`
 	Process   tiers.Process    `json:"process,omitzero"`
 	Processes []tiers.Process  `json:"processes,omitempty"`
+	Contexts  []api.Context    `json:"contexts,omitempty"`
 	ExitCode  int              `json:"exit_code,omitempty"`
 
 	download io.ReadCloser

@@ -61,12 +61,17 @@ func (h *hooks) Outfit(ctx context.Context, r *session.Record, box tiers.Box, fr
 	if err != nil {
 		return nil, err
 	}
+	if fresh {
+		if err := h.mount(ctx, r, g, box); err != nil {
+			return nil, err
+		}
+	}
 	gate, err := h.outfit(ctx, box, holder{id: r.ID, tenant: r.Tenant, reach: r.Route.Reach, keyID: func() string {
 		if s, ok := h.sessions.Get(r.ID); ok {
 			return s.Record().KeyID
 		}
 		return r.KeyID // It is still being made.
-	}}, &g.supplies, fresh)
+	}}, &g.supplies)
 	if err != nil {
 		return nil, err
 	}

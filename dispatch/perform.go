@@ -60,6 +60,15 @@ func (v *visit) do(ctx context.Context) (got result, err error) {
 		if _, interpreter, err = v.interpreter(); err == nil {
 			err = s.Drop(ctx, interpreter)
 		}
+		if err == nil && v.Last {
+			err = s.RemoveContext(v.Body.Context)
+		}
+	case opContexts:
+		got.Contexts = s.Contexts()
+	case opAddContext:
+		err = v.addContext(ctx)
+	case opRenew:
+		err = s.Renew(v.Term.LengthMS)
 
 	case opStat:
 		got.Info, err = s.Files().Stat(ctx, v.Path)
@@ -83,7 +92,9 @@ func (v *visit) do(ctx context.Context) (got result, err error) {
 	case opListProcesses:
 		got.Processes, err = s.Processes().List(ctx)
 	case opFollow:
-		got.ExitCode, err = s.Processes().Follow(ctx, v.PID, noteSink(v.note))
+		if got.ExitCode, err = s.Processes().Follow(ctx, v.PID, noteSink(v.note)); err == nil {
+			err = v.tellDenials()
+		}
 	case opInput:
 		err = s.Processes().Input(ctx, v.PID, v.Data, v.Last)
 	case opSignal:
@@ -92,6 +103,16 @@ func (v *visit) do(ctx context.Context) (got result, err error) {
 		err = v.puzzled()
 	}
 	return got, err
+}
+
+// tellDenials ends a command's stderr with the connections that were refused, as it has no reply to hold them.
+func (v *visit) tellDenials() error {
+	for _, denial := range v.gates.denials(v.record.ID) {
+		if err := noteSink(v.note).Stderr([]byte(denial.Line())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *visit) checkCommand() error {

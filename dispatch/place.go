@@ -8,6 +8,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/image/layers"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/warmpool"
 )
@@ -80,7 +81,8 @@ func (l ladder) order(s step) []*cluster.Peer {
 }
 
 func (r *run) takeLeased(ctx context.Context, s step, deadline time.Time) *seat {
-	if s.name == api.Wasm {
+	// A warm sandbox is worth less than this node's cache of packages.
+	if s.name == api.Wasm || r.order != nil {
 		return nil
 	}
 	for range maxClaims {
@@ -106,7 +108,7 @@ func (r *run) takeRemote(ctx context.Context, s step, peer *cluster.Peer, lease 
 	return &seat{step: s, Seat: remote, peer: peer}, nil
 }
 
-func (r *run) takeLocal(ctx context.Context, s step, patience time.Duration) (*seat, error) {
+func (r *run) takeLocal(ctx context.Context, s step, patience time.Duration) (_ *seat, err error) {
 	s.local.demand.Note()
 	if r.spec.Image != api.DefaultImage {
 		deadline := time.Now().Add(patience)
@@ -117,13 +119,21 @@ func (r *run) takeLocal(ctx context.Context, s step, patience time.Duration) (*s
 	}
 	spec := r.spec
 	spec.Limits.QueueTimeoutMS = max(patience.Round(time.Millisecond).Milliseconds(), 1)
-	sandbox, err := s.local.Acquire(ctx, spec)
+	local := &localSeat{program: r.program, outputBytes: spec.Limits.OutputBytes}
+	var layer *layers.Layer
+	if r.order != nil {
+		if layer, local.reason, err = r.layer(ctx, r.order, s.name, s.standIn); err != nil {
+			return nil, err
+		}
+		defer layer.Close()
+		spec.LayerBytes = layer.Bytes
+	}
+	local.sandbox, err = s.local.Acquire(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	local := &localSeat{sandbox: sandbox, program: r.program, outputBytes: spec.Limits.OutputBytes}
 	if r.supplies != nil {
-		if err := r.supply(ctx, local); err != nil {
+		if err := r.supply(ctx, local, layer); err != nil {
 			local.Release()
 			return nil, err
 		}

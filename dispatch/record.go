@@ -64,7 +64,7 @@ func (r *run) describe(req Request, began time.Time, reply *api.RunReply) *api.A
 	record := &api.AuditRecord{
 		Time: now, Kind: api.AuditRun, ID: req.ID, Node: r.node, Outcome: string(api.CodeInternal),
 		Tenant: req.Caller.Tenant.Name, Key: req.Caller.Key.ID, User: label(req.Body.User), Session: ownSession(req.Caller, req.Body.Session),
-		Pin: r.pin, Override: r.override, Tier: r.tier, Route: r.route,
+		Protocol: req.Protocol, Pin: r.pin, Override: r.override, Tier: r.tier, Route: r.route,
 		Usage: api.Usage{QueueMS: milliseconds(r.queued)}, TotalMS: milliseconds(now.Sub(began)),
 	}
 	if r.program != nil || reply != nil {

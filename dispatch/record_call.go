@@ -24,7 +24,7 @@ func (d *Dispatcher) recordCall(c Call, e *errand, began time.Time, end ending) 
 	record := api.AuditRecord{
 		Time: now, Kind: api.AuditSession, Action: e.Op.action(), ID: c.ID, Node: d.node, TotalMS: milliseconds(now.Sub(began)),
 		Tenant: c.Caller.Tenant.Name, Key: c.Caller.Key.ID, User: label(c.User), Session: ownSession(c.Caller, c.Session),
-		Outcome: string(api.StatusOK), Override: end.Override,
+		Protocol: c.Protocol, Outcome: string(api.StatusOK), Override: end.Override,
 	}
 	if s := end.Session; s != nil {
 		record.Session, record.User, record.Tier = s.ID, cmp.Or(s.User, record.User), s.Tier

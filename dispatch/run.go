@@ -30,7 +30,9 @@ type run struct {
 	// supplies is nil if it asks for none. secrets names those that it has.
 	supplies *supplies
 	secrets  []string
-	relay    *relay
+	// order is nil if it asks for no packages.
+	order *order
+	relay *relay
 
 	// rungs are those that may and could run it, lowest first. There is always one.
 	rungs []api.Tier

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/egress"
+	"github.com/rung/rung/image/layers"
 	"github.com/rung/rung/tiers"
 )
 
@@ -16,17 +17,24 @@ type localSeat struct {
 	outputBytes int64
 	// gate is nil unless the run has the network or secrets.
 	gate *egress.Gate
+	// reason says where its packages came from, if it has any.
+	reason string
 }
 
-// supply outfits a run's sandbox.
-func (r *run) supply(ctx context.Context, s *localSeat) (err error) {
+// supply outfits a run's sandbox. layer may be nil.
+func (r *run) supply(ctx context.Context, s *localSeat, layer *layers.Layer) (err error) {
 	sandbox, ok := s.sandbox.(tiers.Outfitter)
 	if !ok {
 		return api.Errorf(api.CodeTierUnsuitable, "the program needs %s, which this rung's sandboxes can't be given; do without it", r.need)
 	}
+	if layer != nil {
+		if err := layer.MountOn(ctx, sandbox); err != nil {
+			return err
+		}
+	}
 	keyID := r.handoff.KeyID
 	h := holder{id: r.handoff.ID, tenant: r.tenant, reach: r.route.Reach, keyID: func() string { return keyID }}
-	s.gate, err = r.outfit(ctx, sandbox, h, r.supplies, true)
+	s.gate, err = r.outfit(ctx, sandbox, h, r.supplies)
 	return err
 }
 
@@ -56,6 +64,9 @@ func (s *localSeat) Run(ctx context.Context, emit func(api.Event)) (*api.RunRepl
 	reply.Route.Warm, reply.Route.Runtime, reply.Usage.RunMS = info.Warm, info.Runtime, milliseconds(took)
 	if s.gate != nil {
 		reply.Denied = s.gate.Denials()
+	}
+	if s.reason != "" {
+		reply.Route.Reasons = []string{s.reason}
 	}
 	return reply, nil
 }

@@ -12,6 +12,8 @@ type Call struct {
 	// ID is the request's.
 	ID     string
 	Caller *tenants.Caller
+	// Protocol names the adapter that it came by, for the audit, or is "".
+	Protocol string
 	// Session is the session's id. User, if set, must be the session's, if that has one.
 	Session, User string
 	// Pin is the X-Rung-Tier header as it came, or "".
@@ -23,6 +25,18 @@ type Call struct {
 // CreateSession opens a session on the lowest Linux rung that holds its risk.
 func (d *Dispatcher) CreateSession(ctx context.Context, c Call, r *api.SessionRequest) (*api.Session, error) {
 	got, err := d.call(ctx, c, &errand{Op: opCreate, Create: r})
+	return got.Session, err
+}
+
+// CreateForTerm is CreateSession for one that has a term, of which LengthMS and ThenPause count.
+func (d *Dispatcher) CreateForTerm(ctx context.Context, c Call, r *api.SessionRequest, term api.Term) (*api.Session, error) {
+	got, err := d.call(ctx, c, &errand{Op: opCreate, Create: r, Term: term})
+	return got.Session, err
+}
+
+// Renew starts a session's term afresh, with this length. It doesn't resume it.
+func (d *Dispatcher) Renew(ctx context.Context, c Call, lengthMS int64) (*api.Session, error) {
+	got, err := d.call(ctx, c, &errand{Op: opRenew, Term: api.Term{LengthMS: lengthMS}})
 	return got.Session, err
 }
 

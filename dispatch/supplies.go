@@ -44,10 +44,6 @@ func suppliesOf(caller *tenants.Caller, body *api.RunRequest) (*supplies, error)
 	if len(allow)+len(body.Secrets)+len(body.SealedSecrets)+len(body.Packages) == 0 {
 		return nil, nil
 	}
-	if len(body.Packages) > 0 {
-		return nil, api.Errorf(api.CodeTierUnsuitable,
-			"packages: this version doesn't offer them on any rung; leave the field out of the request and the key's defaults")
-	}
 	s := &supplies{
 		Allow: allow, Private: classifier.AsksPrivate(&caller.Tenant, body.Network),
 		Stored: setOf(body.Secrets), Sealed: body.SealedSecrets, Packages: body.Packages,
@@ -103,9 +99,9 @@ type holder struct {
 	keyID func() string
 }
 
-// outfit gives a sandbox of this node its supplies. One that isn't fresh was
-// resumed, and has lost only its connections. The caller must close the gate, unless it is nil.
-func (d *Dispatcher) outfit(ctx context.Context, sandbox tiers.Outfitter, h holder, s *supplies, fresh bool) (*egress.Gate, error) {
+// outfit gives a sandbox of this node its way out, if it has asked for one.
+// The caller must close the gate, unless it is nil.
+func (d *Dispatcher) outfit(ctx context.Context, sandbox tiers.Outfitter, h holder, s *supplies) (*egress.Gate, error) {
 	if !s.wired() {
 		return nil, nil
 	}
@@ -115,7 +111,7 @@ func (d *Dispatcher) outfit(ctx context.Context, sandbox tiers.Outfitter, h hold
 	gate := d.egress.Open(egress.Grant{
 		ID: h.id, Tenant: h.tenant, Placeholders: s.Placeholders, Policy: func() (egress.Policy, error) { return d.policy(h, s) },
 	})
-	if err := sandbox.Wire(ctx, gate.Wiring()); err != nil {
+	if err := sandbox.Wire(ctx, d.packages.configure(gate.Wiring(), s.Allow)); err != nil {
 		gate.Close()
 		return nil, err
 	}
@@ -130,6 +126,7 @@ func (d *Dispatcher) policy(h holder, s *supplies) (p egress.Policy, _ error) {
 		return p, err
 	}
 	p.Allow, p.AllowPrivate = classifier.Reachable(&caller.Tenant, &caller.Key, h.reach, s.Allow)
+	p.Secrets = d.packages.logins(&caller.Key, p.Allow)
 	for name := range s.Placeholders {
 		var opened []egress.Secret
 		if token, sealed := s.Sealed[name]; sealed {

@@ -44,6 +44,10 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 		undo.add(sv.peers.Close)
 		st.proxy.Forbid(sv.peers.Addresses)
 	}
+	packages, err := n.offerPackages(images)
+	if err != nil {
+		return sv, err
+	}
 	sessions, err := n.openSessions(rungs, undo)
 	if err != nil {
 		return sv, err
@@ -51,7 +55,7 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 	dispatcher := dispatch.New(dispatch.Options{
 		Node: s.Node, Tiers: rungs, GVisorForMicroVM: s.GVisorForMicroVM, WasmBudget: s.WasmBudget, Languages: images.Languages,
 		Cluster: sv.peers, Zone: api.Zone(s.Zone), Zoning: func() bool { return st.registry.Settings().Zoning },
-		Sessions: sessions, Tenants: st.registry, Egress: st.proxy, Vault: st.vault,
+		Sessions: sessions, Tenants: st.registry, Egress: st.proxy, Vault: st.vault, Packages: packages,
 		Meter: meter, Audit: trail, Observe: recorder.Observe, Log: n.Log,
 	})
 	if sv.peers != nil {

@@ -38,6 +38,7 @@ type Server struct {
 	Cluster
 	Sessions
 	Egress
+	Packages
 }
 
 // Ladder is what the rungs read. A number left at zero takes its rung's default.
@@ -94,7 +95,7 @@ func LoadServer() (*Server, error) {
 const minExposedKey = 16
 
 func (s *Server) check() error {
-	faults := slices.Concat([]error{microvm.Options{VMM: s.VMM}.Validate()}, s.Sessions.check(), s.checkEgress())
+	faults := slices.Concat([]error{microvm.Options{VMM: s.VMM}.Validate(), s.Packages.check()}, s.Sessions.check(), s.checkEgress())
 	if s.AdminKey != "" && len(s.AdminKey) < minExposedKey && !s.Listen.Loopback() {
 		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; make one with `openssl rand -hex 32`", minExposedKey))
 	}

@@ -108,9 +108,22 @@ func TestTheUpstreamProxyIsTheUsualOneUnlessSet(t *testing.T) {
 	}
 }
 
+func TestPackagesAreOnUnlessTurnedOff(t *testing.T) {
+	for value, want := range map[string]bool{"": true, "off": false} {
+		only(t, "RUNG_PACKAGES="+value)
+		s, err := LoadServer()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if offer, err := s.Offer(""); err != nil || (offer != nil) != want {
+			t.Errorf("%q gave %v, %v", value, offer, err)
+		}
+	}
+}
+
 func TestChildrenInheritNoSecret(t *testing.T) {
 	only(t, withRedis, adminKey, clusterKey, "RUNG_API_KEY=hunter2", "RUNG_METRICS_KEY=hunter2", "RUNG_REDIS_PASSWORD=hunter2", "RUNG_ZONE=private",
-		"RUNG_SECRETS_KEY=hunter2", "RUNG_EGRESS_PROXY=http://u:hunter2@proxy.invalid")
+		"RUNG_SECRETS_KEY=hunter2", "RUNG_EGRESS_PROXY=http://u:hunter2@proxy.invalid", "RUNG_PIP_INDEX_URL=http://u:hunter2@a.invalid", "RUNG_NPM_REGISTRY=http://hunter2@a.invalid")
 	HideSecrets()
 	left := slices.DeleteFunc(os.Environ(), func(pair string) bool { return !strings.Contains(pair, "hunter2") })
 	if len(left) > 0 || os.Getenv("RUNG_ZONE") != "private" {
@@ -129,6 +142,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		{"RUNG_METRICS_KEY=hunter2", "RUNG_ADMIN_KEY=hunter2"}, {"RUNG_METRICS_KEY=hunter2", "RUNG_LISTEN=:8080"},
 		{"RUNG_DASHBOARD_HOSTS=http://rung.invalid"}, {"RUNG_ADMIN_KEY=", withRedis, clusterKey}, {"RUNG_CLUSTER_KEY=", withRedis, adminKey},
 		{"RUNG_SESSION_LIFETIME=7d"}, {"RUNG_SESSION_LIFETIME=2h", "RUNG_SESSION_MAX_LIFETIME=1h"}, {"RUNG_SESSION_MAX_RUNNING=0"},
+		{"RUNG_PACKAGES=no"}, {"RUNG_PIP_INDEX_URL=ftp://u:hunter2@a.invalid"}, {"RUNG_NPM_REGISTRY=hunter2"}, {"RUNG_PACKAGES_HOSTS=a/b"}, {"RUNG_PACKAGES_ALLOW=a==1"},
 		{"RUNG_EGRESS_LIFETIME=6"}, {"RUNG_EGRESS_PROXY_RESOLVES=true"}, {strings.Replace(clusterKey, "CLUSTER", "SECRETS", 1), withRedis, adminKey, clusterKey},
 		{"RUNG_CLUSTER_KEY=hunter2", withRedis, adminKey}, {clusterKey, withRedis, strings.Replace(clusterKey, "CLUSTER", "ADMIN", 1)},
 	} {
