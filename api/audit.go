@@ -28,6 +28,8 @@ type AuditRecord struct {
 	Key     string `json:"key,omitempty"`
 	User    string `json:"user,omitempty"`
 	Session string `json:"session,omitempty"`
+	// Protocol names the adapter that the request came by, such as "mcp". It is empty for Rung's own API.
+	Protocol string `json:"protocol,omitempty"`
 	// Outcome is a Status, or the Code of a refusal. An admin action that worked has "ok".
 	Outcome string `json:"outcome"`
 	// Detail says what an admin action set, or why a run was refused, where that can't quote the request.

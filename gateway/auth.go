@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/internal/throttle"
@@ -19,17 +20,24 @@ var guessPace = throttle.Pace{Burst: 20, Interval: time.Second}
 
 const headerAPIKey = "X-API-Key"
 
-// presentedKey prefers X-API-Key, since a proxy in front may use Authorization for itself.
 func presentedKey(ctx *fiber.Ctx) (string, error) {
-	header := &ctx.Request().Header
-	if key := header.Peek(headerAPIKey); len(key) > 0 {
-		return string(key), nil
-	}
-	scheme, key, _ := bytes.Cut(header.Peek(fiber.HeaderAuthorization), []byte(" "))
-	if key = bytes.TrimSpace(key); len(key) == 0 || !bytes.EqualFold(scheme, []byte("Bearer")) {
+	key := headerKey(&ctx.Request().Header)
+	if key == "" {
 		return "", api.Errorf(api.CodeUnauthorized, "the request has no key; send Authorization: Bearer KEY, or X-API-Key: KEY")
 	}
-	return string(key), nil
+	return key, nil
+}
+
+// headerKey prefers X-API-Key, since a proxy in front may use Authorization for itself.
+func headerKey(header *fasthttp.RequestHeader) string {
+	if key := header.Peek(headerAPIKey); len(key) > 0 {
+		return string(key)
+	}
+	scheme, key, _ := bytes.Cut(header.Peek(fiber.HeaderAuthorization), []byte(" "))
+	if !bytes.EqualFold(scheme, []byte("Bearer")) {
+		return ""
+	}
+	return string(bytes.TrimSpace(key))
 }
 
 // digest stands for a key of the server's own.
@@ -65,8 +73,12 @@ func (s *Server) admitTenant(ctx *fiber.Ctx) error {
 		c.caller = caller
 		return nil
 	}
-	// This hint confirms a guess too. It has a throttle of its own, so that a
-	// tenant's stale key never counts against the admin.
+	return s.hint(c, key, err)
+}
+
+// hint explains a refusal of the admin key. That confirms a guess too. It has a
+// throttle of its own, so that a tenant's stale key never counts against the admin.
+func (s *Server) hint(c *conn, key string, err error) error {
 	if right := s.adminKey.matches(key); s.hints.Try(guessPace, c.RemoteAddr(), right, s.now()) == 0 && right {
 		return api.Errorf(api.CodeUnauthorized, "the admin key can't run code; use a tenant's key, from POST /admin/tenants/{name}/keys")
 	}

@@ -49,7 +49,12 @@ func (s *Server) readBody(ctx *fasthttp.RequestCtx) ([]byte, error) {
 	}
 	wire := newUpload(ctx, s.maxBody)
 	defer func() { c.bodyRead = wire.whole() }()
-	codec, err := codecOf(&ctx.Request.Header)
+	return s.readWhole(wire, &ctx.Request.Header)
+}
+
+func (s *Server) readWhole(wire *upload, header *fasthttp.RequestHeader) ([]byte, error) {
+	c, length := wire.conn, wire.declared
+	codec, err := codecOf(header)
 	switch {
 	case err != nil:
 		return nil, err

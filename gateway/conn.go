@@ -4,10 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"time"
 
@@ -36,6 +34,7 @@ type conn struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	watch  watch
+	paced  pacedSocket
 
 	heard   bool
 	lingers bool
@@ -52,6 +51,8 @@ type exchange struct {
 	// headersOnly is true while the client waits for 100 Continue.
 	headersOnly bool
 	bodyRead    bool
+	// muted is true once an adapter has written the reply itself.
+	muted bool
 	// caller is nil except on the routes that take a tenant's key.
 	caller *tenants.Caller
 	// admin is true once the key of a route behind the admin key has passed.
@@ -81,7 +82,7 @@ func newID(prefix string) string {
 func connOf(ctx *fasthttp.RequestCtx) *conn { return ctx.Conn().(*conn) }
 
 func (s *Server) newConn(socket net.Conn) *conn {
-	c := &conn{Conn: socket, server: s}
+	c := &conn{Conn: socket, server: s, paced: pacedSocket{Conn: socket}}
 	c.ctx, c.cancel = context.WithCancel(s.working)
 	c.watch.attach(socket, c.cancel)
 	spareReads := context.AfterFunc(s.working, func() { _ = socket.SetReadDeadline(longAgo) })
@@ -115,15 +116,10 @@ func (c *conn) Read(p []byte) (int, error) {
 
 // Write goes on for as long as the client keeps pace.
 func (c *conn) Write(p []byte) (int, error) {
-	for sent := 0; ; {
-		if err := c.SetWriteDeadline(time.Now().Add(patience)); err != nil {
-			return sent, err
-		}
-		n, err := c.Conn.Write(p[sent:])
-		if sent += n; n < paceBytes || !errors.Is(err, os.ErrDeadlineExceeded) {
-			return sent, err
-		}
+	if c.muted {
+		return len(p), nil
 	}
+	return c.paced.Write(p)
 }
 
 // hangUp makes this reply the connection's last.

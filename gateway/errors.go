@@ -5,36 +5,17 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/gateway/internal/replies"
 	"github.com/rung/rung/tenants"
 )
 
-var statuses = map[api.Code]int{
-	api.CodeInvalidRequest:   fiber.StatusBadRequest,
-	api.CodeUnauthorized:     fiber.StatusUnauthorized,
-	api.CodeForbidden:        fiber.StatusForbidden,
-	api.CodeTierNotAllowed:   fiber.StatusForbidden,
-	api.CodeNotFound:         fiber.StatusNotFound,
-	api.CodeTooLarge:         fiber.StatusRequestEntityTooLarge,
-	api.CodeTierUnsuitable:   fiber.StatusUnprocessableEntity,
-	api.CodeRateLimited:      fiber.StatusTooManyRequests,
-	api.CodeQuotaExceeded:    fiber.StatusTooManyRequests,
-	api.CodeTierUnavailable:  fiber.StatusServiceUnavailable,
-	api.CodeStoreUnavailable: fiber.StatusServiceUnavailable,
-	api.CodeOverloaded:       fiber.StatusServiceUnavailable,
-
-	api.CodeSessionUnavailable: fiber.StatusServiceUnavailable,
-	api.CodeInstallFailed:      fiber.StatusUnprocessableEntity,
-	// Not 507: clients retry a 5xx, and would send the whole file again.
-	api.CodeWorkspaceFull: fiber.StatusRequestEntityTooLarge,
-}
+var statuses = replies.Statuses
 
 var (
 	errShuttingDown = api.Errorf(api.CodeOverloaded, "the server is shutting down; try again shortly")
@@ -90,21 +71,16 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 	if status == fiber.StatusUnauthorized {
 		ctx.Response.Header.Set(fiber.HeaderWWWAuthenticate, "Bearer")
 	}
-	if refusal.RetryAfter > 0 || refusal.Code == api.CodeOverloaded || status == fiber.StatusTooManyRequests {
-		ctx.Response.Header.Set(fiber.HeaderRetryAfter, wholeSeconds(refusal.RetryAfter))
+	if wait := replies.RetryAfter(refusal); wait != "" {
+		ctx.Response.Header.Set(fiber.HeaderRetryAfter, wait)
 	}
 	// Two strings always encode.
 	_ = send(ctx, status, api.ErrorReply{Error: refusal})
 }
 
-// wholeSeconds rounds a wait up, to at least one.
-func wholeSeconds(wait time.Duration) string {
-	return strconv.FormatInt(int64(max((wait+time.Second-1)/time.Second, 1)), 10)
-}
-
 // notYet holds the routes of the features that are still to come.
 var notYet = map[string]string{
-	"/run/batch": "batches are", "/mcp": "MCP is", "/compat": "other systems' protocols are",
+	"/run/batch": "batches are", "/mcp": "MCP is",
 }
 
 // routeFailed takes the errors of handlers, and Fiber's own two.
@@ -112,7 +88,7 @@ func (s *Server) routeFailed(ctx *fiber.Ctx, err error) error {
 	if own, ok := errors.AsType[*fiber.Error](err); ok {
 		switch own.Code {
 		case fiber.StatusNotFound:
-			err = noRoute(ctx.Path())
+			err = s.noRoute(ctx.Path())
 		case fiber.StatusMethodNotAllowed:
 			err = withStatus{invalid("%.100q doesn't take %s; use %s", ctx.Path(), ctx.Method(), ctx.GetRespHeader(fiber.HeaderAllow)), own.Code}
 		}
@@ -121,13 +97,16 @@ func (s *Server) routeFailed(ctx *fiber.Ctx, err error) error {
 	return nil
 }
 
-func noRoute(asked string) error {
+func (s *Server) noRoute(asked string) error {
+	if strings.HasPrefix(asked+"/", "/compat/") {
+		return s.noAdapter()
+	}
 	for start, feature := range notYet {
 		if strings.HasPrefix(asked+"/", start+"/") {
 			return api.Errorf(api.CodeNotFound, "%s not offered yet; GET /openapi.json lists the routes", feature)
 		}
 	}
-	return api.Errorf(api.CodeNotFound, "there is no route %.100q; POST /run runs code, and GET /openapi.json lists the routes", asked)
+	return api.Errorf(api.CodeNotFound, "there is no route %.100q; POST /run runs code, and GET /openapi.json lists the routes", tenants.MaskKeys(asked))
 }
 
 // malformed answers what fasthttp couldn't read as a request.

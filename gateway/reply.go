@@ -2,17 +2,13 @@ package gateway
 
 import (
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
+
+	"github.com/rung/rung/gateway/internal/replies"
 )
 
-// replyFormat reads the api package's tags as encoding/json does. Unlike that
-// encoder, this one writes a nil list as [], and lets go of a huge reply's buffer.
-var replyFormat = json.JoinOptions(
-	jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true), json.Deterministic(true),
-)
+var replyFormat = replies.Format
 
 func send(ctx *fasthttp.RequestCtx, status int, reply any) error {
 	body, err := json.Marshal(reply, replyFormat)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
+	"github.com/rung/rung/gateway/internal/replies"
 )
 
 func (s *Server) admitRun(ctx *fiber.Ctx) error {
@@ -74,7 +75,7 @@ func showRateLimit(set setHeader, limit api.RateLimit) {
 	}
 	set("X-RateLimit-Limit", strconv.FormatInt(limit.Limit, 10))
 	set("X-RateLimit-Remaining", strconv.FormatInt(limit.Remaining, 10))
-	set("X-RateLimit-Reset", wholeSeconds(limit.Reset))
+	set("X-RateLimit-Reset", replies.WholeSeconds(limit.Reset))
 }
 
 func showRoute(set setHeader, tier api.Tier, score int) {

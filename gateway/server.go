@@ -10,6 +10,7 @@ import (
 	"net"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/egress"
+	"github.com/rung/rung/gateway/compat"
 	"github.com/rung/rung/gateway/dashboard"
 	"github.com/rung/rung/gateway/metrics"
 	"github.com/rung/rung/internal/throttle"
@@ -50,7 +52,7 @@ type Options struct {
 	Vault *egress.Vault
 	// AdminKey opens the admin routes, and MetricsKey only /metrics. One that is empty opens nothing.
 	AdminKey, MetricsKey string
-	// SessionSalt and DashboardHosts are the dashboard's Salt and Hosts.
+	// SessionSalt and DashboardHosts are the dashboard's Salt and Hosts. The salt signs the adapters' tokens too.
 	SessionSalt    string
 	DashboardHosts []string
 	Version        string
@@ -80,6 +82,7 @@ type Server struct {
 
 	app     *fiber.App
 	router  fasthttp.RequestHandler
+	mounts  []mount
 	maxBody int64
 	bodies  *budget
 	// silence is how long a stream goes without a heartbeat.
@@ -87,6 +90,8 @@ type Server struct {
 
 	requests gate
 	conns    *semaphore.Weighted
+	// drain tells the adapters that a shutdown has begun.
+	drain func()
 	// When working ends, runs and reads are cancelled. When alive ends, connections are cut.
 	working, alive context.Context
 	stopWork, kill context.CancelFunc
@@ -128,6 +133,12 @@ func New(options Options) *Server {
 		DisableDefaultContentType:    true,
 	})
 	s.addRoutes()
+	draining := make(chan struct{})
+	s.drain = sync.OnceFunc(func() { close(draining) })
+	s.addAdapters(&compat.Service{
+		Dispatcher: s.dispatcher, Tenants: s.tenants, Tokens: compat.NewSigner(options.SessionSalt),
+		Version: s.version, MaxBodyBytes: s.maxBody, Draining: draining, Log: s.log,
+	})
 	s.router = s.app.Handler()
 
 	server := s.app.Server()
@@ -183,6 +194,10 @@ func (s *Server) route(ctx *fasthttp.RequestCtx) {
 	// Fiber would refuse a method that it doesn't know in plain text.
 	if !slices.Contains(fiber.DefaultMethods, string(ctx.Method())) {
 		s.fail(ctx, invalid("%.20q is not an HTTP method; use one such as POST, in capitals", ctx.Method()))
+		return
+	}
+	if m := s.mountOf(ctx); m != nil {
+		s.cross(ctx, m)
 		return
 	}
 	s.router(ctx)

@@ -14,6 +14,7 @@ const farewell = 10 * time.Second
 // sends their replies, and returns ctx's error.
 func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.kill()
+	s.drain()
 	err := s.requests.close(ctx)
 	s.stopWork()
 

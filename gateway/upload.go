@@ -103,5 +103,19 @@ func (u *upload) stop() {
 	}
 }
 
+// fail makes a consumer's refusal final.
+func (u *upload) fail(err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.err = err
+}
+
+// done is whole for a consumer that stop may interrupt.
+func (u *upload) done() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.whole()
+}
+
 // whole says whether the body was read to its end. No Read may be under way.
 func (u *upload) whole() bool { return errors.Is(u.err, io.EOF) }

@@ -54,6 +54,9 @@ func flags(r *api.AuditRecord) [2]*bool { return [...]*bool{&r.Override, &r.Rout
 // hasExtras is the bit, after those of flags, of a record that ends with a session, secrets and denials.
 const hasExtras = 1 << 2
 
+// hasProtocol is the bit of a record that has its protocol after all else.
+const hasProtocol = 1 << 3
+
 // A word is stored as noWord, as newWord and its text, or as its place in the batch, from firstWord on.
 const (
 	noWord = iota
@@ -105,6 +108,9 @@ func (p *packer) add(r *api.AuditRecord) {
 	if r.Session != "" || len(r.Secrets) > 0 || len(r.Denied) > 0 {
 		bits |= hasExtras
 	}
+	if r.Protocol != "" {
+		bits |= hasProtocol
+	}
 	for _, n := range [...]int64{bits, int64(r.ExitCode), int64(r.Route.Score), r.Usage.PeakMemoryBytes} {
 		p.number(n)
 	}
@@ -112,6 +118,9 @@ func (p *packer) add(r *api.AuditRecord) {
 	packList(p, r.Route.Reasons)
 	if bits&hasExtras != 0 {
 		p.extras(r)
+	}
+	if bits&hasProtocol != 0 {
+		p.word(r.Protocol)
 	}
 }
 
@@ -190,6 +199,9 @@ func (u *unpacker) record() (r api.AuditRecord) {
 		for range u.upTo(maxListItems) {
 			r.Denied = append(r.Denied, api.Denial{Host: u.word(), Rule: u.word(), Message: u.word(), Count: int(u.number())})
 		}
+	}
+	if bits&hasProtocol != 0 {
+		r.Protocol = u.word()
 	}
 	return r
 }

@@ -47,7 +47,10 @@ function row(record) {
   const facts = {
     Run: record.id,
     Key: record.key,
+    Protocol: record.protocol,
     User: record.user,
+    Session: record.session,
+    Secrets: record.secrets?.join(", "),
     Factors: route && `author ${route.author}, reach ${route.reach}, tenancy ${route.tenancy}`,
     Allowed: route?.allowed?.map((name) => NAMES[name]).join(", "),
     Pinned: record.pin && NAMES[record.pin],

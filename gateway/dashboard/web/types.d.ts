@@ -106,7 +106,11 @@ interface AuditRecord {
   node: string;
   tenant?: string;
   key?: string;
+  protocol?: string;
   user?: string;
+  session?: string;
+  secrets?: string[];
+  denied?: Denial[];
   outcome: string;
   detail?: string;
   language?: string;
