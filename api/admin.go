@@ -46,6 +46,7 @@ type KeyRequest struct {
 	Scopes    []string  `json:"scopes,omitempty"`
 	Defaults  Defaults  `json:"defaults,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	JWT       *JWT      `json:"jwt,omitempty"`
 }
 
 // Key describes an API key.
@@ -65,6 +66,7 @@ type Key struct {
 	LastUsedAt time.Time `json:"last_used_at,omitzero"`
 	// ReplacedBy is the id of the key that this one was rotated to.
 	ReplacedBy string `json:"replaced_by,omitempty"`
+	JWT        *JWT   `json:"jwt,omitempty"`
 }
 
 // RotateRequest replaces a key with a new one that has the same rights.
@@ -73,6 +75,8 @@ type RotateRequest struct {
 	OverlapMS int64 `json:"overlap_ms,omitempty"`
 	// ExpiresAt is the new key's expiry, by default the old one's.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// JWT is the new key's. Whatever it leaves out is the old one's.
+	JWT *JWT `json:"jwt,omitempty"`
 }
 
 // Settings hold for every node of a service.

@@ -7,6 +7,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/tenants"
 )
 
 // param copies a part of the path, whose bytes Fiber reuses.
@@ -84,6 +85,9 @@ func (s *Server) createKey(ctx *fiber.Ctx) error {
 	if err != nil {
 		return err
 	}
+	shown := request
+	shown.JWT = tenants.MaskJWT(request.JWT)
+	detail(ctx, shown)
 	key, err := s.tenants.CreateKey(s.working, name, request)
 	if err == nil {
 		concerns(ctx, key.Tenant, key.ID)
@@ -102,9 +106,16 @@ func (s *Server) rotateKey(ctx *fiber.Ctx) error {
 	if err != nil {
 		return err
 	}
+	shown := request
+	shown.JWT = tenants.MaskJWT(request.JWT)
+	detail(ctx, shown)
 	key, err := s.tenants.RotateKey(s.working, id, request)
 	if err == nil {
-		detail(ctx, map[string]any{"overlap_ms": request.OverlapMS, "replaced_by": key.ID})
+		done := map[string]any{"overlap_ms": request.OverlapMS, "replaced_by": key.ID}
+		if shown.JWT != nil {
+			done["jwt"] = shown.JWT
+		}
+		detail(ctx, done)
 	}
 	return answer(ctx, fiber.StatusCreated, key, err)
 }

@@ -18,6 +18,8 @@ var ErrRevoked = errors.New("the key was revoked")
 type Caller struct {
 	Tenant api.Tenant
 	Key    api.Key
+	// Token is nil unless the caller sent a signed token in place of the key's secret.
+	Token *Token
 
 	live *liveKey
 }

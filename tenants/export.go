@@ -115,7 +115,7 @@ func (r *Registry) newKeysLocked(keys []store.Key) (added []store.Key, _ error) 
 			return nil, invalid(field, "%s differs from %s here, which has its id or secret, so nothing was imported; take it out of the file", key.ID, here.ID)
 		}
 	}
-	return added, nil
+	return added, r.checkSignersLocked("", added...)
 }
 
 // checkExport holds an export to the rules that made its records, and returns them.
@@ -183,7 +183,7 @@ func checkExportedKey(k api.ExportedKey) (store.Key, error) {
 	case err != nil || len(hash) != sha256.Size:
 		return store.Key{}, invalid("sha256", "must be 64 hex digits")
 	}
-	req := api.KeyRequest{Author: k.Author, Reach: k.Reach, Scopes: k.Scopes, Defaults: k.Defaults, ExpiresAt: k.ExpiresAt}
+	req := api.KeyRequest{Author: k.Author, Reach: k.Reach, Scopes: k.Scopes, Defaults: k.Defaults, ExpiresAt: k.ExpiresAt, JWT: k.JWT}
 	key := newKey(k.Tenant, req)
 	key.ID, key.Key, key.ReplacedBy, key.CreatedAt = k.ID, "", k.ReplacedBy, cmp.Or(k.CreatedAt.UTC(), key.CreatedAt)
 	// A key may have expired since it was made, and its tenant's ceilings may have dropped.

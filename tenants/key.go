@@ -30,7 +30,7 @@ func (r *Registry) CreateKey(ctx context.Context, tenant string, req api.KeyRequ
 			return store.Change{}, err
 		}
 		key = newKey(owner.Name, req)
-		return store.Change{Put: store.Records{Keys: []store.Key{hashed(key)}}}, nil
+		return store.Change{Put: store.Records{Keys: []store.Key{hashed(key)}}}, r.checkSignersLocked("", hashed(key))
 	})
 	if err != nil {
 		return api.Key{}, err
@@ -132,6 +132,7 @@ func checkKey(req api.KeyRequest, ceilings api.Limits) error {
 		CheckRisk("", api.Risk{Author: req.Author, Reach: req.Reach}),
 		checkList("scopes", req.Scopes, checkScope),
 		CheckOptions("defaults.", req.Defaults, ceilings),
+		CheckJWT(req.JWT),
 	)
 }
 
@@ -145,7 +146,7 @@ func newKey(tenant string, req api.KeyRequest) api.Key {
 		ID: "key_" + randomHex(10), Key: secretPrefix + randomHex(secretBytes), Tenant: tenant,
 		Author: cmp.Or(req.Author, api.AuthorModel), Reach: cmp.Or(req.Reach, api.ReachNone),
 		Scopes: append([]string{}, req.Scopes...), Defaults: defaults,
-		ExpiresAt: req.ExpiresAt.UTC(), CreatedAt: now(),
+		ExpiresAt: req.ExpiresAt.UTC(), CreatedAt: now(), JWT: newJWT(req.JWT),
 	}
 }
 

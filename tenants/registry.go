@@ -42,6 +42,7 @@ type Registry struct {
 	tenants    map[string]store.Tenant
 	keys       map[string]*liveKey
 	byHash     map[[sha256.Size]byte]*liveKey
+	byKID      map[string][]*liveKey
 	secrets    map[string]store.Secret
 	settings   store.Settings
 	tombstones map[string]time.Time
@@ -53,6 +54,8 @@ type liveKey struct {
 	hash   [sha256.Size]byte
 	life   context.Context
 	revoke context.CancelFunc
+	// verifier is set if tokens may stand for the key.
+	verifier verifier
 	// used is its last use here, and saved the last that the store was told, in Unix seconds.
 	used, saved atomic.Int64
 }
@@ -77,7 +80,7 @@ func New(s store.Store, options ...Option) (*Registry, error) {
 	r := &Registry{
 		store: s, grace: DefaultGrace, log: slog.New(slog.DiscardHandler), turn: make(chan struct{}, 1),
 		tenants: map[string]store.Tenant{}, secrets: map[string]store.Secret{}, tombstones: map[string]time.Time{},
-		keys: map[string]*liveKey{}, byHash: map[[sha256.Size]byte]*liveKey{},
+		keys: map[string]*liveKey{}, byHash: map[[sha256.Size]byte]*liveKey{}, byKID: map[string][]*liveKey{},
 	}
 	r.shared, _ = s.(store.Shared)
 	for _, option := range options {
@@ -158,6 +161,7 @@ func (r *Registry) apply(revision uint64, change store.Change) {
 	for _, id := range change.DeleteKeys {
 		if live := r.keys[id]; live != nil {
 			live.revoke()
+			r.dropSignerLocked(live)
 			delete(r.byHash, live.hash)
 			delete(r.keys, id)
 		}
@@ -178,6 +182,7 @@ func (r *Registry) apply(revision uint64, change store.Change) {
 			copy(live.hash[:], key.Hash)
 			live.life, live.revoke = context.WithCancel(context.Background())
 			r.keys[key.ID], r.byHash[live.hash] = live, live
+			r.addSignerLocked(live, key.JWT)
 		}
 		live.Key = key
 	}

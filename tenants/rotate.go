@@ -29,13 +29,17 @@ func (r *Registry) RotateKey(ctx context.Context, id string, req api.RotateReque
 		if req.ExpiresAt.IsZero() && expired(old.Key, now()) {
 			return change, invalid("expires_at", "the old key has expired, and the new one would inherit that; give a later time")
 		}
-		if err := checkExpiry(req.ExpiresAt); err != nil {
+		signer := inherited(req.JWT, old.JWT)
+		if err := cmp.Or(checkExpiry(req.ExpiresAt), CheckJWT(signer)); err != nil {
 			return change, err
 		}
 		key = newKey(old.Tenant, api.KeyRequest{
 			Author: old.Author, Reach: old.Reach, Scopes: old.Scopes, Defaults: old.Defaults,
-			ExpiresAt: cmp.Or(req.ExpiresAt.UTC(), old.ExpiresAt),
+			ExpiresAt: cmp.Or(req.ExpiresAt.UTC(), old.ExpiresAt), JWT: signer,
 		})
+		if err := r.checkSignersLocked(old.ID, hashed(key)); err != nil {
+			return change, err
+		}
 		change.Put.Keys = []store.Key{hashed(key)}
 		if req.OverlapMS == 0 {
 			addRevocation(&change, old)
@@ -52,4 +56,14 @@ func (r *Registry) RotateKey(ctx context.Context, id string, req api.RotateReque
 		return api.Key{}, err
 	}
 	return key, nil
+}
+
+func inherited(asked, old *api.JWT) *api.JWT {
+	if asked == nil || old == nil {
+		return cmp.Or(asked, old)
+	}
+	return &api.JWT{
+		PublicKey: cmp.Or(asked.PublicKey, old.PublicKey), KID: cmp.Or(asked.KID, old.KID),
+		Issuer: cmp.Or(asked.Issuer, old.Issuer), Audience: cmp.Or(asked.Audience, old.Audience),
+	}
 }

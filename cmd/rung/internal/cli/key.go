@@ -24,8 +24,12 @@ func createKeyCommand() *cobra.Command {
 	var request api.KeyRequest
 	var expires string
 	var allow []string
+	var signer jwtFlags
 	cmd := leaf("create [TENANT]", "Make a key, and print it this once", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
 		if request.ExpiresAt, err = moment("--expires", expires, hence); err != nil {
+			return err
+		}
+		if request.JWT, err = signer.read(); err != nil {
 			return err
 		}
 		request.Defaults.Network = network(allow)
@@ -34,6 +38,7 @@ func createKeyCommand() *cobra.Command {
 			return err
 		}
 		note(cmd, "made %s for the tenant %s; its secret can't be shown again", key.ID, key.Tenant)
+		noteJWT(cmd, key)
 		return show(cmd, key, [][]string{{key.Key}})
 	}))
 	flags := cmd.Flags()
@@ -43,14 +48,19 @@ func createKeyCommand() *cobra.Command {
 	flags.StringVar(&request.Defaults.Image, "image", "", "default image of its runs")
 	reachFlags(flags, &allow, &request.Defaults.Secrets, &request.Defaults.Packages, "by default, ")
 	limitFlags(flags, &request.Defaults.Limits, "default limit on")
+	signer.add(flags, "LibreChat's default")
 	return withJSON(cmd)
 }
 
 func rotateKeyCommand() *cobra.Command {
 	var request api.RotateRequest
+	var signer jwtFlags
 	var expires string
 	cmd := leaf("rotate ID", "Replace a key with one that has the same rights, and print it this once", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
 		if request.ExpiresAt, err = moment("--expires", expires, hence); err != nil {
+			return err
+		}
+		if request.JWT, err = signer.read(); err != nil {
 			return err
 		}
 		key, err := c.RotateKey(cmd.Context(), args[0], request)
@@ -62,10 +72,12 @@ func rotateKeyCommand() *cobra.Command {
 			old = "works for at most " + (*milliseconds)(&request.OverlapMS).String()
 		}
 		note(cmd, "made %s, whose secret can't be shown again; %s %s", key.ID, args[0], old)
+		noteJWT(cmd, key)
 		return show(cmd, key, [][]string{{key.Key}})
 	}))
 	cmd.Flags().Var((*milliseconds)(&request.OverlapMS), "overlap", "how long the old key still works, such as 1h; by default it is revoked at once")
 	cmd.Flags().StringVar(&expires, "expires", "", "when the new key ends, as in key create; by default when the old one would have")
+	signer.add(cmd.Flags(), "the old key's")
 	return withJSON(cmd)
 }
 
