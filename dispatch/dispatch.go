@@ -10,11 +10,14 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/egress"
 	"github.com/rung/rung/internal/throttle"
 	"github.com/rung/rung/session"
+	"github.com/rung/rung/session/locker"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tenants/audit"
 	"github.com/rung/rung/tenants/quota"
@@ -47,6 +50,8 @@ type Options struct {
 	// Sessions, which New starts, stays the caller's to close. Without it or
 	// Tenants this node holds no sessions, and still reaches its peers'.
 	Sessions *session.Manager
+	// Locker keeps files outside sandboxes, and stays the caller's to close. It needs Sessions, whose home it shares.
+	Locker *locker.Locker
 	// Tenants is where sessions and the proxy read the live policy.
 	Tenants *tenants.Registry
 	// Egress gives sandboxes their way out. Without it or Tenants, the network and secrets are refused.
@@ -86,6 +91,9 @@ type Dispatcher struct {
 	// sessions is nil if this node holds none.
 	sessions *session.Manager
 	gates    gates
+	// locker is nil if this node keeps no files. inputs bounds those that its runs hold in memory.
+	locker *locker.Locker
+	inputs *semaphore.Weighted
 }
 
 // New makes a Dispatcher.
@@ -93,7 +101,7 @@ func New(o Options) *Dispatcher {
 	d := &Dispatcher{
 		node: o.Node, ladder: newLadder(o),
 		budget: cmp.Or(o.WasmBudget, DefaultWasmBudget), languages: o.Languages,
-		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(),
+		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(), inputs: semaphore.NewWeighted(inputBudget),
 		meter: o.Meter, audit: o.Audit, observe: o.Observe, tenants: o.Tenants, egress: o.Egress, vault: o.Vault,
 		packages: o.Packages, installs: newInstallQueue(),
 	}
@@ -101,7 +109,7 @@ func New(o Options) *Dispatcher {
 		d.languages = defaultImageOnly
 	}
 	if d.ladder.offer.Home != "" {
-		d.sessions = o.Sessions
+		d.sessions, d.locker = o.Sessions, o.Locker
 		d.startSessions()
 	}
 	return d
@@ -117,6 +125,9 @@ type Request struct {
 	// Pin is the X-Rung-Tier header as it came, or "".
 	Pin  string
 	Body *api.RunRequest
+	// Graded says that a timeout will count against the program. One on Wasm, which
+	// is slower, then stands only if no higher rung exists: a full one is queued for.
+	Graded bool
 	// RateLimit, if set, is filled in by Run, whether or not that refuses.
 	RateLimit *api.RateLimit
 	// Dir is where a session's context starts, if this run is its first. It is a path as Files takes them.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/session/locker"
 	"github.com/rung/rung/tiers"
 )
 
@@ -84,6 +85,7 @@ type errand struct {
 	Signal    int                 `json:"signal,omitempty"`
 	Data      []byte              `json:"data,omitempty"`
 	Last      bool                `json:"last,omitempty"`
+	Kept      *keptAsk            `json:"kept,omitempty"`
 
 	upload io.Reader
 	note   func(note) error
@@ -123,6 +125,7 @@ type result struct {
 	Processes []tiers.Process  `json:"processes,omitempty"`
 	Contexts  []api.Context    `json:"contexts,omitempty"`
 	ExitCode  int              `json:"exit_code,omitempty"`
+	Kept      []locker.File    `json:"kept,omitempty"`
 
 	download io.ReadCloser
 }

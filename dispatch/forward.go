@@ -102,6 +102,9 @@ func (h host) do(ctx context.Context, e *errand, from string) (result, error) {
 		return result{}, err
 	}
 	return bound(ctx, caller, e, func(ctx context.Context) (result, error) {
+		if e.Kept != nil {
+			return h.performFile(caller, e)
+		}
 		switch e.Op {
 		case opCreate:
 			return h.createFor(ctx, caller, e, from)

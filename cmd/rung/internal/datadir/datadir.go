@@ -27,6 +27,9 @@ func (d Dir) StatePath() string { return d.join("state") }
 // SessionsPath is the folder of the sessions: their records, saved states and files.
 func (d Dir) SessionsPath() string { return d.join("sessions") }
 
+// FilesPath is the folder of the files that are kept outside sandboxes.
+func (d Dir) FilesPath() string { return d.join("files") }
+
 // SecretsKey is the file of the key that a single node seals secrets with.
 func (d Dir) SecretsKey() KeyFile { return KeyFile(d.join("secrets.key")) }
 

@@ -48,6 +48,10 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 	if err != nil {
 		return sv, err
 	}
+	files, err := n.openLocker(st.registry, undo)
+	if err != nil {
+		return sv, err
+	}
 	sessions, err := n.openSessions(rungs, undo)
 	if err != nil {
 		return sv, err
@@ -55,14 +59,14 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 	dispatcher := dispatch.New(dispatch.Options{
 		Node: s.Node, Tiers: rungs, GVisorForMicroVM: s.GVisorForMicroVM, WasmBudget: s.WasmBudget, Languages: images.Languages,
 		Cluster: sv.peers, Zone: api.Zone(s.Zone), Zoning: func() bool { return st.registry.Settings().Zoning },
-		Sessions: sessions, Tenants: st.registry, Egress: st.proxy, Vault: st.vault, Packages: packages,
+		Sessions: sessions, Locker: files, Tenants: st.registry, Egress: st.proxy, Vault: st.vault, Packages: packages,
 		Meter: meter, Audit: trail, Observe: recorder.Observe, Log: n.Log,
 	})
 	if sv.peers != nil {
 		sv.peers.Serve(dispatcher.Host(st.registry.CallerByKeyID))
 	}
 	sv.front = gateway.New(gateway.Options{
-		Dispatcher: dispatcher, Tenants: st.registry, Meter: meter, Audit: trail, Metrics: recorder, Vault: st.vault,
+		Dispatcher: dispatcher, Tenants: st.registry, Meter: meter, Audit: trail, Metrics: recorder, Vault: st.vault, Images: images,
 		AdminKey: keys.admin, MetricsKey: string(s.MetricsKey), SessionSalt: keys.session, DashboardHosts: s.DashboardHosts,
 		Version: n.Version, MaxBodyBytes: int64(s.MaxBodyMB) << 20, Log: n.Log,
 	})

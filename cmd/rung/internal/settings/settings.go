@@ -37,6 +37,7 @@ type Server struct {
 	Ladder
 	Cluster
 	Sessions
+	Files
 	Egress
 	Packages
 }
