@@ -13,6 +13,11 @@ type Denial struct {
 	Count int `json:"count"`
 }
 
+// Line tells of it in a program's output, for a protocol that has no other place.
+func (d Denial) Line() string {
+	return "rung: a connection to " + d.Host + " was denied: " + d.Message + "\n"
+}
+
 // SecretRequest is the body of PUT /admin/tenants/{name}/secrets/{NAME}.
 type SecretRequest struct {
 	Value string `json:"value"`

@@ -22,4 +22,6 @@ type Event struct {
 	Result Bundle       `json:"result,omitempty"`
 	Reply  *RunReply    `json:"reply,omitempty"`
 	Error  *Error       `json:"error,omitempty"`
+	// Last is true of the Result that is the value of a cell's last expression. It isn't sent to HTTP clients.
+	Last bool `json:"last,omitempty"`
 }

@@ -50,6 +50,8 @@ type RunReply struct {
 	Denied []Denial `json:"denied,omitempty"`
 	// Session is the id of the session that ran it.
 	Session string `json:"session,omitempty"`
+	// Cell counts the runs of its interpreter in that session, from 1.
+	Cell int `json:"cell,omitempty"`
 	// StateLost is true if the session lost variables during this run, or since the last. StateNote says what and why.
 	StateLost bool   `json:"state_lost,omitempty"`
 	StateNote string `json:"state_note,omitempty"`

@@ -65,6 +65,7 @@ type Session struct {
 	LastUsedAt    time.Time         `json:"last_used_at"`
 	// ExpiresAt is the end of its whole lifetime.
 	ExpiresAt time.Time `json:"expires_at"`
+	Term      Term      `json:"term,omitzero"`
 }
 
 // SessionList answers GET /sessions, oldest first, and a fork.

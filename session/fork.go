@@ -51,7 +51,7 @@ func (s *Session) Fork(ctx context.Context, count int) (list []api.Session, err 
 // draftForks comes before the save, which a refusal by the quota then doesn't cost. It returns those it made, even with an error.
 func (s *Session) draftForks(ctx context.Context, count int) (forks []*Session, err error) {
 	r := s.Record()
-	r.ForkedFrom = s.id
+	r.ForkedFrom, r.Term.Suspended = s.id, r.Term.LengthMS > 0
 	lifetime := min(r.ExpiresAt.Sub(r.CreatedAt), millis(s.m.options.Ceilings.LifetimeMS))
 	for range count {
 		fork, err := s.m.draft(ctx, stored{Record: r, Fork: true}, lifetime)
@@ -113,13 +113,14 @@ func (s *Session) lendTo(forks []*Session) (*shelf.Shelf, error) {
 	}
 	s.mu.Lock()
 	data := s.data
-	data.Interpreters = maps.Clone(data.Interpreters)
+	data.Interpreters, data.Cells = maps.Clone(data.Interpreters), maps.Clone(data.Cells)
 	s.mu.Unlock()
 	if err := s.m.checkBudgetForNew(int64(len(forks)) * (data.StateBytes + data.ShelfBytes)); err != nil {
 		return nil, err
 	}
 	for _, fork := range forks {
 		fork.data.Language, fork.data.Notice, fork.data.Interpreters = data.Language, data.Notice, maps.Clone(data.Interpreters)
+		fork.data.Contexts, fork.data.Cells = data.Contexts, maps.Clone(data.Cells)
 		fork.resize(&fork.data.StateBytes, data.StateBytes)
 		fork.resize(&fork.data.ShelfBytes, data.ShelfBytes)
 		if s.state == "" {

@@ -45,6 +45,10 @@ func (s *Session) begin(box tiers.Box, undo func()) bool {
 	l.ctx, l.cancel = context.WithCancel(s.ctx)
 	s.mu.Lock()
 	s.life = l
+	if s.data.Term.Suspended {
+		s.data.startTerm(time.Now())
+		s.dirty = true
+	}
 	over := s.ended || s.ctx.Err() != nil
 	s.mu.Unlock()
 	if over {

@@ -58,7 +58,9 @@ func (s *Session) expiryLocked(now time.Time) string {
 	switch {
 	case !now.Before(s.data.ExpiresAt):
 		return "it reached its lifetime_ms"
-	case !s.inUseLocked() && now.Sub(s.data.LastUsedAt) >= millis(s.data.IdleTimeoutMS):
+	case s.termOverLocked(now) && !s.data.Term.ThenPause:
+		return "it reached the end of its term"
+	case !s.inUseLocked() && !s.inTermLocked() && now.Sub(s.data.LastUsedAt) >= millis(s.data.IdleTimeoutMS):
 		return "it went unused for its idle_timeout_ms"
 	}
 	return ""

@@ -113,7 +113,14 @@ func (m *Manager) Create(ctx context.Context, r Record, l api.Lifetimes) (_ *Ses
 	if err := cmp.Or(m.checkLifetimes(l), checkRecord(&r), m.checkBudgetForNew(0)); err != nil {
 		return nil, err
 	}
+	if r.Term != (api.Term{}) {
+		if err := m.checkTerm(r.Term.LengthMS); err != nil {
+			return nil, err
+		}
+	}
 	l = orLifetimes(l, m.options.Defaults)
+	// A term starts once the sandbox has.
+	r.Term.Suspended = r.Term.LengthMS > 0
 	r.PauseAfterMS, r.IdleTimeoutMS = l.PauseAfterMS, l.IdleTimeoutMS
 	s, err := m.draft(ctx, stored{Record: r}, millis(l.LifetimeMS))
 	if err != nil {

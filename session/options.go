@@ -78,6 +78,8 @@ const (
 // Result is how a cell ended.
 type Result struct {
 	*tiers.Outcome
+	// Cell counts the interpreter's runs, from 1. It is 0 for one that never began.
+	Cell int
 	// StateNote says what was lost and why, if StateLost is true.
 	StateNote string
 	// Queued is the wait for the interpreter and the sandbox, and Took the rest.

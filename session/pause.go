@@ -25,7 +25,7 @@ const (
 // Pause saves the session and frees its memory. It waits for the calls that came
 // before it, for at most the session's queue timeout. A paused session stays so.
 func (s *Session) Pause(ctx context.Context) error {
-	return s.alone(ctx, "pause", func() error { return s.pause(true) })
+	return s.alone(ctx, "pause", s.suspend)
 }
 
 // pauseUnasked pauses the session if it has been unused for so long, and says whether it did.

@@ -94,6 +94,7 @@ func (s *Session) forget(interpreter string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.data.Interpreters, interpreter)
+	delete(s.data.Cells, interpreter)
 	s.dirty = true
 }
 
@@ -116,11 +117,17 @@ func (s *Session) account(l *life, t *turn, r *Result, heard bool) {
 		r.StateNote = note + "; " + notice
 	}
 	r.StateLost = r.StateNote != ""
+	if s.data.Cells == nil {
+		s.data.Cells = map[string]int{}
+	}
+	s.data.Cells[t.interpreter]++
+	r.Cell = s.data.Cells[t.interpreter]
 	switch {
 	case !heard:
 		s.data.Interpreters[t.interpreter] = note
 	case s.life != l:
 		delete(s.data.Interpreters, t.interpreter)
+		delete(s.data.Cells, t.interpreter)
 		s.data.Notice = ""
 	default:
 		s.data.Interpreters[t.interpreter], s.data.Notice = "", ""

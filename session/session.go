@@ -84,6 +84,7 @@ func (s *Session) recordLocked() Record {
 	}
 	r.Busy = slices.ContainsFunc(s.turns, func(t *turn) bool { return t.kind != followTurn })
 	r.CreatedAt, r.LastUsedAt, r.ExpiresAt = r.CreatedAt.UTC(), r.LastUsedAt.UTC(), r.ExpiresAt.UTC()
+	r.Term.EndsAt = r.Term.EndsAt.UTC()
 	return r
 }
 

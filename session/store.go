@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/rung/rung/api"
 )
 
 // The names in a session's folder. One with no record is the remains of a
@@ -31,6 +33,10 @@ type stored struct {
 	Fork bool `json:"fork,omitempty"`
 	// Interpreters names those that have run a cell, each with the note that its next reply must carry, or "".
 	Interpreters map[string]string `json:"interpreters,omitempty"`
+	// Cells counts the runs of each interpreter.
+	Cells map[string]int `json:"cells,omitempty"`
+	// Contexts are those that the caller has it remember.
+	Contexts []api.Context `json:"contexts,omitempty"`
 	// Notice is a note for the next reply of any interpreter.
 	Notice     string `json:"notice,omitempty"`
 	StateBytes int64  `json:"state_bytes,omitempty"`

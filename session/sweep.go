@@ -33,7 +33,8 @@ func (m *Manager) sweep() {
 func (s *Session) tend(now time.Time, round int) {
 	s.mu.Lock()
 	expiry, l, claimable, pauseAfter := s.expiryLocked(now), s.life, s.claimableLocked(), millis(s.data.PauseAfterMS)
-	idle, dirty := s.idleLocked(pauseAfter), s.dirty
+	idle, dirty := s.idleLocked(pauseAfter) && !s.inTermLocked(), s.dirty
+	termOver := s.termOverLocked(now) && !now.Before(s.pauseAgainAt)
 	s.mu.Unlock()
 	if expiry == "" && round%chargeEvery == 0 && !s.m.hooks.Alive(s.view()) {
 		expiry = "its tenant was deleted"
@@ -45,6 +46,8 @@ func (s *Session) tend(now time.Time, round int) {
 			s.m.chore(s.erase)
 		}
 		return
+	case termOver:
+		s.choreOnce(s.pauseAtTermEnd)
 	case idle:
 		s.choreOnce(func() { s.pauseUnasked(pauseAfter, "it went unused for its pause_after_ms") })
 	case dirty && round%flushEvery == 0:

@@ -57,6 +57,9 @@ type Box interface {
 	Close()
 }
 
+// LastMark is a key in the bundle of a cell's last expression, which a Collector takes out.
+const LastMark = "last"
+
 // Cell is one program in a Box.
 type Cell struct {
 	Program
@@ -112,6 +115,10 @@ type Command struct {
 	Stdin bool
 	// Tag is the caller's own name for it.
 	Tag string
+	// Awaited promises a Follow at once. Until that comes, or for a minute, no output is dropped.
+	Awaited bool
+	// TimeoutMS, if set, is how long it may run before its group is killed.
+	TimeoutMS int64
 }
 
 // Process is a Command that was started.

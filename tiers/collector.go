@@ -41,6 +41,7 @@ func (c *Collector) Stderr(p []byte) error { return c.stderr.write(p) }
 
 // Result implements Sink.
 func (c *Collector) Result(b api.Bundle) error {
+	delete(b, LastMark)
 	c.resultBytes += resultOverhead
 	for mime, value := range b {
 		c.resultBytes += int64(resultOverhead + len(mime) + len(value))

@@ -33,9 +33,10 @@ func (s *Streamer) Stderr(p []byte) error { return s.stderr.write(p) }
 // Result implements Sink.
 func (s *Streamer) Result(b api.Bundle) error {
 	before := len(s.collector.results)
+	_, last := b[LastMark]
 	err := s.collector.Result(b)
 	if len(s.collector.results) > before {
-		s.stdout.emit(api.Event{Kind: api.EventResult, Result: b})
+		s.stdout.emit(api.Event{Kind: api.EventResult, Result: b, Last: last})
 	}
 	return err
 }

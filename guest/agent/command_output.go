@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/rung/rung/guest/protocol"
 )
@@ -26,7 +27,8 @@ type backlog struct {
 	size, dropped int
 	// followers point to the number of the piece that each is to have next.
 	followers map[*int]bool
-	ended     bool
+	// awaited stands for a first follower that is on its way.
+	awaited, ended bool
 }
 
 type piece struct {
@@ -40,11 +42,22 @@ func newBacklog() *backlog {
 	return b
 }
 
+// await must come before any output.
+func (b *backlog) await(patience time.Duration) {
+	b.awaited = true
+	time.AfterFunc(patience, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.awaited = false
+		b.changed.Broadcast()
+	})
+}
+
 func (b *backlog) add(kind protocol.Parcel, data []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.size+len(data)+pieceCost > maxBacklog {
-		if len(b.followers) > 0 {
+		if len(b.followers) > 0 || b.awaited {
 			b.changed.Wait()
 			continue
 		}
@@ -87,7 +100,7 @@ func (b *backlog) follow(gone <-chan struct{}, send func(piece) error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	next, left := b.unsent, false
-	b.followers[&next] = true
+	b.followers[&next], b.awaited = true, false
 	defer b.trimLocked()
 	defer delete(b.followers, &next)
 	go func() {

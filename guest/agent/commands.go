@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -22,6 +23,9 @@ const (
 	// maxPipeBytes is the most that a program can make a pipe hold.
 	maxPipeBytes = 1 << 20
 )
+
+// followerWait is how long a command is held up for a follower that was promised.
+const followerWait = time.Minute
 
 // commands are the processes that the host has started apart from cells.
 type commands struct {
@@ -69,6 +73,9 @@ func (a *agent) startCommand(command tiers.Command) (tiers.Process, error) {
 		c.running = map[int]*background{}
 	}
 	c.running[p.pid] = t
+	if command.Awaited {
+		t.output.await(followerWait)
+	}
 	go c.attend(t, p)
 	return t.Process, nil
 }
@@ -78,6 +85,13 @@ func (c *commands) attend(t *background, p *process) {
 	var pumps sync.WaitGroup
 	pumps.Go(func() { t.pump(p.stdout, protocol.ParcelData) })
 	pumps.Go(func() { t.pump(p.stderr, protocol.ParcelStderr) })
+	if t.TimeoutMS > 0 {
+		defer time.AfterFunc(time.Duration(t.TimeoutMS)*time.Millisecond, func() {
+			if !t.exited.Load() {
+				_ = t.signal(int(syscall.SIGKILL))
+			}
+		}).Stop()
+	}
 	t.code = (<-p.ended).code
 	t.exited.Store(true)
 	p.stdin.Close()

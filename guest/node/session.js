@@ -48,7 +48,7 @@ function begin(job) {
   leftovers.begin(agent);
   if (brake.isPulled(job.cell)) return halt(1);
   /** @param {string} text */
-  const show = (text) => isLive(mine) && send({ type: "result", bundle: { "text/plain": text } });
+  const show = (text) => isLive(mine) && send({ type: "result", bundle: { "text/plain": text, last: "" } });
   /** @param {unknown} last */
   const end = (last) => {
     if (last instanceof Promise) return void last.then(end, failed);

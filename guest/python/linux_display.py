@@ -59,9 +59,10 @@ class Screen:
         linux_hooks.after_import("matplotlib.figure", lambda module: setattr(module.Figure, "show", show_self))
         linux_hooks.after_import("PIL.Image", lambda module: setattr(module.Image, "show", show_self))
 
-    def show(self, value: object) -> None:
+    def show(self, value: object, *, last: bool = False) -> None:
+        """Sends a value. The host takes off the mark that a cell's last expression gets."""
         try:
-            self._send(bundle(value))
+            self._send(bundle(value) | ({"last": ""} if last else {}))
         finally:
             if self._pyplot and _is_figure(value):
                 self._pyplot.close(value)

@@ -142,7 +142,7 @@ class Session:
             for part in parts:
                 value = eval(part, self._scope)
         if value is not None:
-            self._screen.show(value)
+            self._screen.show(value, last=True)
 
     async def _evaluate_in_loop(self, parts: list[CodeType]) -> object:
         value = None
