@@ -24,6 +24,8 @@ type Packages struct {
 	Cache    *layers.Cache
 	Pip, NPM *Index
 	Names    pkgspec.Names
+	// CA holds certificates in PEM that an index may have as its authority, besides those of the image.
+	CA []byte
 	// Digest gives that of an image of this node.
 	Digest func(image string) (string, error)
 }
@@ -50,10 +52,14 @@ func (p *Packages) admit(entries []string, bare pkgspec.Manager) (pkgspec.List, 
 
 // configure points a sandbox's own pip and npm at each index that it may reach. p may be nil.
 func (p *Packages) configure(wiring tiers.Wiring, allow []string) tiers.Wiring {
-	for _, x := range p.within(allow) {
+	indexes := p.within(allow)
+	for _, x := range indexes {
 		env := x.env()
 		maps.Copy(env, wiring.Env)
 		wiring.Env = env
+	}
+	if len(indexes) > 0 {
+		wiring.CA = slices.Concat(p.CA, wiring.CA)
 	}
 	return wiring
 }
@@ -153,7 +159,7 @@ func (d *Dispatcher) install(ctx context.Context, o *order, rung tiers.Keeper, t
 	}
 	defer d.installs.Leave(owner)
 	return p.Cache.Install(ctx, layers.Install{
-		Rung: rung, Owner: owner, Image: o.image, Packages: o.list,
+		Rung: rung, Owner: owner, Image: o.image, Packages: o.list, CA: p.CA,
 		Index: func(manager pkgspec.Manager) (layers.Gate, map[string]string) {
 			x := p.Pip
 			if manager == pkgspec.NPM {

@@ -10,6 +10,7 @@ import (
 	"github.com/rung/rung/image/layers"
 	"github.com/rung/rung/internal/pkgspec"
 	"github.com/rung/rung/store/redistest"
+	"github.com/rung/rung/tiers"
 )
 
 func offer(t *testing.T, pip string) *Packages {
@@ -43,6 +44,17 @@ func TestTheLoginIsLentOnlyWhereItGivesNothingMore(t *testing.T) {
 	p.Names = pkgspec.Names{{Manager: pkgspec.Pip, Name: "rich"}}
 	if got += fmt.Sprint(" ", len(p.logins(scoped, []string{"a.test"}))); got != "1 0 0 0" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestOnlyASandboxThatMayReachTheIndexIsToldOfIt(t *testing.T) {
+	p := offer(t, "https://a.test/")
+	p.CA = []byte("operator ")
+	for host, want := range map[string]string{"a.test": "operator proxy map[PIP_INDEX_URL:https://a.test/ TOKEN:x]", "a.test:81": "proxy map[TOKEN:x]"} {
+		w := p.configure(tiers.Wiring{CA: []byte("proxy"), Env: map[string]string{"TOKEN": "x"}}, []string{host})
+		if got := fmt.Sprintf("%s %v", w.CA, w.Env); got != want {
+			t.Errorf("%s gave %s", host, got)
+		}
 	}
 }
 

@@ -40,6 +40,8 @@ type Install struct {
 	Packages     pkgspec.List
 	// Index opens the way to a manager's index, and gives the variables that name it.
 	Index func(pkgspec.Manager) (Gate, map[string]string)
+	// CA is trusted besides what the gate asks for.
+	CA []byte
 	// Spent is told the sandbox's CPU time, however the install ends.
 	Spent func(time.Duration)
 }
@@ -89,7 +91,9 @@ var (
 func (c *Cache) installWith(ctx context.Context, box tiers.Box, in Install, manager pkgspec.Manager) error {
 	gate, env := in.Index(manager)
 	defer gate.Close()
-	if err := box.Wire(ctx, gate.Wiring()); err != nil {
+	wiring := gate.Wiring()
+	wiring.CA = slices.Concat(in.CA, wiring.CA)
+	if err := box.Wire(ctx, wiring); err != nil {
 		return err
 	}
 	env["PYTHONUSERBASE"], env["PIP_BREAK_SYSTEM_PACKAGES"], env["PYTHONUNBUFFERED"] = tiers.Workspace+"/"+pipBase, "1", "1"
