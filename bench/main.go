@@ -41,6 +41,7 @@ var sections = []section{
 	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants},
 	{"restart", (*bench).restart}, {"gvisor", (*bench).gvisor}, {"microvm", (*bench).microVM}, {"programs", (*bench).humanEval},
 	{"redis", (*bench).redis}, {"fairness", (*bench).fairness}, {"sessions", (*bench).sessions},
+	{"network", (*bench).network}, {"packages", (*bench).packages},
 }
 
 // skipped is why a section can't be measured on this host.
