@@ -15,5 +15,5 @@ module.exports = [
       "prefer-const": "error",
     },
   },
-  { files: ["gateway/dashboard/web/*.js"], languageOptions: { sourceType: "module" } },
+  { files: ["gateway/dashboard/web/*.js", "sdk/typescript/**/*.js"], languageOptions: { sourceType: "module" } },
 ];
