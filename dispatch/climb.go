@@ -61,7 +61,7 @@ func (r *run) spare(ctx context.Context, s step, patience time.Duration) *seat {
 }
 
 // tryWasm runs the program on Wasm, and starts it again higher up if that can't or shouldn't finish it.
-func (r *run) tryWasm(ctx context.Context, wasm *seat) (*api.RunReply, error) {
+func (r *run) tryWasm(ctx context.Context, wasm *seat, graded bool) (*api.RunReply, error) {
 	if r.relay != nil && !r.canClimb() {
 		return r.streamWasm(ctx, wasm)
 	}
@@ -83,6 +83,12 @@ func (r *run) tryWasm(ctx context.Context, wasm *seat) (*api.RunReply, error) {
 		if err == nil && reply.Usage.RunMS >= milliseconds(r.budget/stallFactor) {
 			r.climbs.remember(r.spec.Tenant, r.program, "")
 		}
+	case graded && err == nil && reply.Status == api.StatusTimeout && r.canClimb():
+		r.rungs, r.route.ClimbedFrom, r.why = r.rungs[1:], api.Wasm, "the program is being graded, and ran out of time on Wasm, which is slower"
+		if higher, err = r.acquire(ctx); err != nil {
+			return nil, err
+		}
+		return r.finish(ctx, higher)
 	default:
 		if r.settle(wasm); err == nil {
 			r.announce()

@@ -227,3 +227,25 @@ func TestTheMemoryIsBounded(t *testing.T) {
 		t.Errorf("it holds %d tenants", n)
 	}
 }
+
+func TestAGradedTimeoutIsNeverWasmsFault(t *testing.T) {
+	timed(t, func(r *rig) { r.Graded, r.wasm.work, r.gvisor.status.Queued = true, time.Hour, 1 }, map[string]func(*rig){
+		"a full rung is queued for": func(r *rig) {
+			r.gvisor.wait = time.Second
+			equal(r, r.runsOn(api.GVisor, "graded").Status, api.StatusOK)
+		},
+		"one that stays full is a refusal": func(r *rig) {
+			r.gvisor.wait = time.Hour
+			r.refuses(api.CodeOverloaded)
+		},
+		"with no rung above, it stands": func(r *rig) {
+			r.gvisor.missing(true)
+			r.microvm.missing(true)
+			equal(r, r.runsOn(api.Wasm).Status, api.StatusTimeout)
+		},
+		"as it does when pinned": func(r *rig) {
+			r.Pin = "wasm"
+			equal(r, r.runsOn(api.Wasm).Status, api.StatusTimeout)
+		},
+	})
+}

@@ -59,7 +59,7 @@ func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
 	}
 	var reply *api.RunReply
 	if s.name == api.Wasm {
-		reply, err = r.tryWasm(ctx, s)
+		reply, err = r.tryWasm(ctx, s, req.Graded)
 	} else {
 		reply, err = r.finish(ctx, s)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/rung/rung/gateway/compat"
 	"github.com/rung/rung/gateway/dashboard"
 	"github.com/rung/rung/gateway/metrics"
+	"github.com/rung/rung/image"
 	"github.com/rung/rung/internal/throttle"
 	"github.com/rung/rung/tenants"
 	"github.com/rung/rung/tenants/audit"
@@ -50,6 +51,8 @@ type Options struct {
 	Metrics    *metrics.Recorder
 	// Vault seals secrets. Without one, the routes that need it name RUNG_SECRETS_KEY.
 	Vault *egress.Vault
+	// Images lets the adapters say what is installed. It may be nil.
+	Images *image.Store
 	// AdminKey opens the admin routes, and MetricsKey only /metrics. One that is empty opens nothing.
 	AdminKey, MetricsKey string
 	// SessionSalt and DashboardHosts are the dashboard's Salt and Hosts. The salt signs the adapters' tokens too.
@@ -136,7 +139,7 @@ func New(options Options) *Server {
 	draining := make(chan struct{})
 	s.drain = sync.OnceFunc(func() { close(draining) })
 	s.addAdapters(&compat.Service{
-		Dispatcher: s.dispatcher, Tenants: s.tenants, Tokens: compat.NewSigner(options.SessionSalt),
+		Dispatcher: s.dispatcher, Tenants: s.tenants, Images: options.Images, Tokens: compat.NewSigner(options.SessionSalt),
 		Version: s.version, MaxBodyBytes: s.maxBody, Draining: draining, Log: s.log,
 	})
 	s.router = s.app.Handler()

@@ -14,6 +14,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/gateway/internal/replies"
+	"github.com/rung/rung/image"
 	"github.com/rung/rung/tenants"
 )
 
@@ -21,8 +22,10 @@ import (
 type Service struct {
 	Dispatcher *dispatch.Dispatcher
 	Tenants    *tenants.Registry
-	Tokens     *Signer
-	Version    string
+	// Images may be nil.
+	Images  *image.Store
+	Tokens  *Signer
+	Version string
 	// MaxBodyBytes bounds a request's body, unless Unlimit is called.
 	MaxBodyBytes int64
 	// Draining is closed when a shutdown begins. That waits for every handler,
@@ -81,7 +84,18 @@ func WriteJSON(w http.ResponseWriter, status int, v any) {
 
 // Run runs a program for the request, and names the rung and the score in the reply's headers.
 func (s *Service) Run(w http.ResponseWriter, r *http.Request, body *api.RunRequest) (*api.RunReply, error) {
-	reply, err := s.Dispatcher.Run(r.Context(), Request(r, body))
+	return s.run(w, r, Request(r, body))
+}
+
+// Grade is Run for a caller that takes a timeout as a verdict on the program.
+func (s *Service) Grade(w http.ResponseWriter, r *http.Request, body *api.RunRequest) (*api.RunReply, error) {
+	request := Request(r, body)
+	request.Graded = true
+	return s.run(w, r, request)
+}
+
+func (s *Service) run(w http.ResponseWriter, r *http.Request, request dispatch.Request) (*api.RunReply, error) {
+	reply, err := s.Dispatcher.Run(r.Context(), request)
 	if err == nil {
 		w.Header().Set(api.HeaderTier, string(reply.Tier))
 		w.Header().Set(api.HeaderRisk, strconv.Itoa(reply.Route.Score))
