@@ -29,12 +29,16 @@ type Options struct {
 	Tiers []api.Tier
 	// Env holds further settings, as NAME=value. They win over Start's own.
 	Env []string
+	// DataDir is a folder of the server's own unless set. A second server may take it once the first has stopped.
+	DataDir string
 }
 
-// Server is a `rung serve` on loopback, with a data folder of its own and the shared cache.
+// Server is a `rung serve` on loopback, with the shared cache.
 type Server struct {
 	URL   string
 	Admin *client.Client
+	// Stop ends it cleanly, before its test does.
+	Stop func()
 
 	log  child.Tail
 	done chan struct{}
@@ -44,7 +48,9 @@ type Server struct {
 // Linux rungs may still be starting: see Ready.
 func Start(t testing.TB, o Options) *Server {
 	t.Helper()
-	s, data := &Server{done: make(chan struct{})}, t.TempDir()
+	s, data := &Server{done: make(chan struct{})}, cmp.Or(o.DataDir, t.TempDir())
+	// A server that was killed leaves its own behind.
+	_ = os.Remove(filepath.Join(data, "url"))
 	cmd := exec.Command(Program(t), "serve")
 	cmd.Env = slices.Concat(Environ(), settings(t, o.Tiers), []string{"RUNG_DATA_DIR=" + data}, o.Env)
 	cmd.Stderr = &s.log
@@ -55,12 +61,15 @@ func Start(t testing.TB, o Options) *Server {
 		_ = cmd.Wait()
 		close(s.done)
 	}()
-	t.Cleanup(func() {
-		// A clean end, so that it removes its sandboxes.
+	s.Stop = func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		kill := time.AfterFunc(tiertest.Patience, func() { _ = cmd.Process.Kill() })
+		defer kill.Stop()
 		<-s.done
-		if kill.Stop(); t.Failed() {
+	}
+	t.Cleanup(func() {
+		// A clean end, so that it removes its sandboxes.
+		if s.Stop(); t.Failed() {
 			t.Logf("the server's log ends:\n%s", s.log.String())
 		}
 	})
