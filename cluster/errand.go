@@ -129,6 +129,9 @@ func (t *trip) do(e *Errand) (result *Result, err error) {
 	for {
 		kind, payload, err := readFrame(t.answers)
 		switch {
+		case err != nil && e.Linger && t.ctx.Err() != nil:
+			// ctx's own error would say that nothing began, and invite a retry.
+			return nil, sessionless(t.peer.Name(), "didn't say how this cancelled call ended, so it may have been carried out in whole or in part; send it again if that is safe")
 		case err != nil:
 			return nil, t.broken(err)
 		case kind == frameValue:

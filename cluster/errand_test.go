@@ -158,6 +158,21 @@ func TestASenderThatLingersGetsTheResultOfWhatItStopped(t *testing.T) {
 	}
 }
 
+func TestASenderThatLingersInVainSaysThatTheCallMayHaveRun(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	_, w := joinByWire(t, server, "b")
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	_, err := join(t, server, "a").SendHome(ctx, "home of b", &Errand{Ask: []byte("wait"), Linger: true, Note: func([]byte) error {
+		_ = w.Close()
+		w.cut()
+		leave()
+		return nil
+	}})
+	wantError(t, err, api.CodeSessionUnavailable, "may have been carried out")
+}
+
 func TestAHomeThatDiesDrainsOrComesBack(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
