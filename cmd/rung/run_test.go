@@ -38,6 +38,7 @@ sys.exit(7)`)
 
 	s.write("in.txt", "from a file")
 	s.piping("print(input(), end='')\n6 * 7").run("-", "--stdin", "in.txt").exits(0).prints("from a file\n42\n")
+	s.piping("print(6, end='')\n6 * 7").run("-", "--no-stream").exits(0).prints("6\n42\n")
 	s.piping("6 * 7").run("-", "--no-results").exits(0).prints("")
 	reply := decode[api.RunReply](s.piping("1 / 0").run("-", "--json", "--tier", "wasm").exits(1))
 	if reply.Exception == nil || reply.Exception.Name != "ZeroDivisionError" || reply.Tier != api.Wasm {
@@ -112,13 +113,18 @@ func tellsFailuresApart(s shell) {
 	s.with("RUNG_API_KEY=wrong").run("main.py").exits(125, "unauthorized", "RUNG_API_KEY")
 }
 
-func sparesTheTerminal(s shell) {
-	screen := must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
-	defer func() { _ = screen.Close() }()
+// openTerminal returns a new terminal, and the end at which its user reads and types.
+func openTerminal(t *testing.T) (screen, terminal *os.File) {
+	screen = must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
+	t.Cleanup(func() { _ = screen.Close() })
 	if err := unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0); err != nil {
-		s.t.Fatal(err)
+		t.Fatal(err)
 	}
-	terminal := must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
+	return screen, must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
+}
+
+func sparesTheTerminal(s shell) {
+	screen, terminal := openTerminal(s.t)
 	s.write("main.py", `print("\x1b[1mbold\x1b]0;title\a", end="")`)
 	cmd := s.command(binary, patientRun("main.py")...)
 	cmd.Stdin, cmd.Stdout = terminal, terminal
