@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,8 @@ const (
 	// maxGrace bounds all the rounds by the clock.
 	maxGrace = time.Minute
 	glance   = 100 * time.Millisecond
+	// maxPasses bounds the search for processes that keep being started.
+	maxPasses = 16
 )
 
 // interrupt stops the running cell, if need be with its interpreter. It gives the cell's last report, or nil for a death.
@@ -34,6 +37,7 @@ func (c *cell) interrupt(it *interpreter) *report {
 	if c.OwnKernel {
 		length = vmRound
 	}
+	defer it.killNewcomers(length)
 	ticker := time.NewTicker(glance)
 	defer ticker.Stop()
 	before, _ := inspect(it.pid)
@@ -88,6 +92,29 @@ func (it *interpreter) press(round, cell int) {
 	}
 	for _, pid := range it.newcomers() {
 		_ = unix.Kill(pid, signal)
+	}
+}
+
+// killNewcomers ends what outlives a stopped cell, such as a shell's jobs, which ignore SIGINT. It has grace to end by itself.
+func (it *interpreter) killNewcomers(grace time.Duration) {
+	alive := func(pid int) bool {
+		t, ok := inspect(pid)
+		return ok && t.state != 'Z'
+	}
+	for end := time.Now().Add(grace); slices.ContainsFunc(it.newcomers(), alive) && time.Now().Before(end); {
+		time.Sleep(glance / 5)
+	}
+	// All are stopped first, since each death would leave a fork bomb room for another.
+	stopped := map[int]bool{}
+	for before, pass := -1, 0; len(stopped) > before && pass < maxPasses; pass++ {
+		before = len(stopped)
+		for _, pid := range it.newcomers() {
+			stopped[pid] = true
+			_ = unix.Kill(pid, unix.SIGSTOP)
+		}
+	}
+	for pid := range stopped {
+		_ = unix.Kill(pid, unix.SIGKILL)
 	}
 }
 
