@@ -37,6 +37,13 @@ __rung_interrupted() {
     if [[ $__rung_running ]]; then __rung_unwind 130; else __rung_early=1; fi
 }
 
+# `kill 0` is how scripts end their jobs, and it reaches this shell too.
+__rung_terminated() {
+    [[ $__rung_running ]] || return 0
+    __rung_exited=1
+    __rung_unwind 143
+}
+
 # Bash runs the ERR trap wherever `set -e` would exit, and just before it does.
 __rung_failed() {
     if [[ $- == *e* && $BASHPID == "$$" && $__rung_running ]]; then
@@ -61,6 +68,7 @@ __rung_arm() {
     [[ $found == *__rung_rescue* ]] || __rung_on_exit=$found
     builtin trap '{ __rung_rescue $?; } 2>/dev/null' EXIT
     builtin trap '{ __rung_interrupted; } 2>/dev/null' INT URG
+    builtin trap '{ __rung_terminated; } 2>/dev/null' TERM
     builtin trap '{ __rung_failed $?; } 2>/dev/null' ERR
     builtin set -E
 }
@@ -117,7 +125,7 @@ if [[ ! $__rung_folder ]]; then
     unset OLDPWD
     SECONDS=0
     # Scripts expect the low descriptors to be theirs.
-    exec 200>&3 201>&2 3>&- </dev/null
+    exec 200>&3 201>&2 202>&1 3>&- </dev/null
     __rung_arm
     printf '{"type": "kept"}\n' >&200
 fi
@@ -130,6 +138,8 @@ while :; do
             if __rung_take_exit_trap; then
                 (__rung_with_status "$__rung_status"; builtin eval "$__rung_handler")
             fi
+            # A script that sends its output to a log mustn't silence the cells after it.
+            command exec >&202 2>&201
             builtin printf '\n{"type": "done", "cell": %d, "code": %d}\n' "$__rung_cell" "$__rung_status" >&200
         fi
         __rung_order=

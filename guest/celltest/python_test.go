@@ -33,6 +33,10 @@ var pythonSteps = []step{
 	},
 	{code: "for i in range(3000): print(i % 10, end='')", want: want{StdoutStart: "0123456789"}},
 	{code: "sys.stdout.close()"},
+	{code: "with open(1, 'w') as out: out.write('own')\nos.close(2)", want: want{Stdout: "own"}},
+	{code: "import io\nprint('heard')\nsys.stdout = sys.stderr = io.StringIO()\nhalf(1)", want: want{Stdout: "heard\n", Exception: "ZeroDivisionError"}},
+	{code: "import signal\nsignal.alarm(1000);"},
+	{code: "print(signal.alarm(0))", want: want{Stdout: "0\n"}},
 	{code: "elder = subprocess.Popen(['sleep', '1000'])"},
 
 	{code: "print('stop')\nwhile True: x += 1", want: want{Status: api.StatusCancelled, Stdout: "stop\n", StderrHas: "KeyboardInterrupt"}},

@@ -18,6 +18,9 @@ var shellSteps = []step{
 	{code: "set -o posix"},
 	{code: "set +eu -x; exit", want: want{StderrHas: "exit"}},
 	{code: "set +x", want: want{StderrHas: "set +x"}},
+	{code: "exec >/tmp/log 2>&-; echo logged"},
+	{code: "cat /tmp/log; echo heard >&2", want: want{Stdout: "logged\n", StderrHas: "heard"}},
+	{code: "kill $$; echo never", want: want{ExitCode: 143}},
 
 	{code: "sh -c 'echo stop; exec sleep 1000'; echo never", want: want{Status: api.StatusCancelled, Stdout: "stop\n"}},
 	{code: "f() { while :; do :; done; }; echo stop; while :; do f; done; echo never", want: want{Status: api.StatusCancelled, Stdout: "stop\n"}},
@@ -25,11 +28,15 @@ var shellSteps = []step{
 	{code: "echo stop; x=$(sleep 1000 | cat)", want: stopped},
 	{code: `sh -c 'trap "" INT; echo stop; sleep 1000'`, want: stopped},
 	{code: "trap : INT; echo stop; while :; do sleep 0.1; done", want: stopped},
+	{code: `sh -c 'trap "" INT; echo stop; exec sleep 1000' & wait`, want: stopped},
+	{code: "wait $!; echo $?", want: want{Status: api.StatusOK, Stdout: "137\n"}},
 	{code: "[ $(jobs -p) = $elder ] && kill -0 $elder && echo $v $PWD", want: want{Stdout: "3 /workspace/a/b\n"}},
 
 	{code: "export E=5; : ${none:?}; echo never", want: want{ExitCode: 127, StderrHas: "none: parameter null or not set"}},
 	{code: "kill -0 $elder && echo $v ${map[k]} $PWD; printenv E; greet again; exit 6", want: want{ExitCode: 6, Stdout: "3 2 /workspace/a/b\n5\nhi again\n"}},
 	{code: "set -u; echo $none", want: want{ExitCode: 127, StderrHas: "unbound variable"}},
+	{code: "set +u; trap 'kill 0' EXIT; exit", want: want{Status: api.StatusOK}},
+	{code: "echo $v", want: want{Status: api.StatusOK, Stdout: "3\n"}},
 	{code: "exec true", lost: true},
 	{code: "echo $v $PWD", want: want{Stdout: "/workspace\n"}},
 }

@@ -20,6 +20,8 @@ import rung_cell
 _PREFIX = "<cell "
 # Counting takes two system calls, which a burst of short cells would feel. In seconds.
 _RECOUNT = 0.02
+# Where stdout and stderr are kept, out of programs' way.
+_SPARES = {1: 201, 2: 202}
 
 
 class Channel(Protocol):
@@ -28,13 +30,21 @@ class Channel(Protocol):
 
 
 def _reopen_output() -> None:
-    """Replaces a stream that a cell closed, as it does by dropping a wrapper of its own around the buffer."""
+    """Replaces a descriptor or a stream that a cell closed, as it does by dropping a wrapper of its own around it."""
     for fd, name in ((1, "stdout"), (2, "stderr")):
         with suppress(Exception):
+            os.dup2(_SPARES[fd], fd)
             if getattr(sys, name).closed:
                 raw = open(fd, "wb", buffering=0, closefd=False)
                 stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
                 vars(sys).update({name: stream, f"__{name}__": stream})
+
+
+def _end_capture(before: dict[str, object]) -> None:
+    """Puts back a stream that a failed cell had swapped for a StringIO, as it never got to that line."""
+    for name, stream in before.items():
+        if isinstance(getattr(sys, name, None), io.StringIO):
+            setattr(sys, name, stream)
 
 
 class Session:
@@ -49,6 +59,8 @@ class Session:
         self._sources: list[str] = []
         self._stdin: io.TextIOWrapper | None = None
         self._had_stdin = True
+        for fd, spare in _SPARES.items():
+            os.dup2(fd, spare, inheritable=False)
         signal.signal(signal.SIGINT, self._on_interrupt)
         os.register_at_fork(after_in_child=self._in_child)
         os.chdir(job["dir"])
@@ -89,8 +101,8 @@ class Session:
         if "OPENBLAS_NUM_THREADS" in job["env"]:
             linux_warm.resize_blas(job["env"]["OPENBLAS_NUM_THREADS"])
         sys.argv = ["main.py", *job["args"]]
-        self._open_stdin(job.get("stdin"))
         _reopen_output()
+        self._open_stdin(job.get("stdin"))
         self._imports.refresh(thoroughly="import" in job["code"])
         self._sources.append(job["code"])
         rung_cell.FILENAME = f"{_PREFIX}{job['cell']}>"
@@ -110,13 +122,19 @@ class Session:
         name = rung_cell.FILENAME
         linecache.cache[name] = (len(source), None, io.StringIO(source + "\n", None).readlines(), name)
         code, failure = 0, None
+        streams = {stream: getattr(sys, stream, None) for stream in ("stdout", "stderr")}
         try:
-            self._interruptibly(self._evaluate, source)
+            try:
+                self._interruptibly(self._evaluate, source)
+            finally:
+                signal.alarm(0)  # One that rang between cells would end the interpreter.
         except SystemExit as stop:
+            _end_capture(streams)
             code = 1
             with suppress(Exception):  # The cell broke stderr.
                 code = rung_cell.exit_code(stop)
         except BaseException as error:
+            _end_capture(streams)
             code, failure = 1, rung_cell._report(error)
         with suppress(BaseException):
             self._interruptibly(self._screen.show_open_figures)
