@@ -1,0 +1,76 @@
+package compat_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rung/rung/api"
+	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/internal/servertest"
+	"github.com/rung/rung/tiers/tiertest"
+)
+
+func (c caller) execute(language, code string, more fields) answer {
+	c.Helper()
+	body := fields{"language": language, "version": "*", "files": []fields{{"content": code}}}
+	maps.Copy(body, more)
+	return c.call("POST /api/v2/piston/execute", body)
+}
+
+func piston(t *testing.T, server *servertest.Server) {
+	key := server.Tenant(t, api.TenantRequest{Name: "piston"}, api.KeyRequest{Defaults: api.Defaults{Limits: api.Limits{OutputBytes: 1000}}})
+	c := caller{t, server.URL + "/compat/piston", key}
+
+	c.call("GET /api/v2/piston/runtimes", nil).is(200, nil)
+	c.execute("python", "import sys; print(repr(sys.stdin.read()))", fields{"stdin": "a", "version": "3.10.0"}).on(api.Wasm).is(200, fields{"run.stdout": `'a\n'` + "\n"})
+	c.execute("python", "print('a' * 2000)", nil).is(200, fields{"run.status": "OL", "run.code": 0.0})
+	c.execute("python", "import sys\nwhile True: print('a' * 99, file=sys.stderr)", nil).is(200, fields{"run.status": "EL", "run.signal": "SIGKILL"})
+	c.execute("python", "import time\nwhile time.process_time() < 0.02: pass", fields{"run_cpu_time": 0.001}).is(200, fields{"run.status": "TO"})
+	for words, body := range map[part]fields{
+		"language: is required": {"language": ""},
+		"files: is required":    {"files": nil},
+		"no Python 2":           {"version": "2.7.18"},
+		"files[0]":              {"files": []fields{{"content": "xy", "encoding": "hex"}}},
+		"files/0/content":       {"files": []fields{{"content": 1}}},
+		"run_timeout":           {"run_timeout": 1e12},
+		"run_memory_limit":      {"run_memory_limit": 1e15},
+	} {
+		c.execute("python", "1", body).is(400, fields{"message": words})
+	}
+	c.call("POST /api/v2/execute", `{"files": [`+strings.Repeat("{},", 200_000)+`{}]}`).is(413, fields{"message": part("values")})
+	c.call("GET /api/v2/connect", nil).is(404, fields{"message": part("/api/v2/connect")})
+
+	script := must(os.ReadFile("piston/client/client.js"))
+	// From stdin, a script finds the packages of the folder that it runs in.
+	node := exec.CommandContext(t.Context(), "node", "-", c.base, key, fmt.Sprint(tiertest.Patience.Milliseconds()))
+	node.Dir, node.Stdin = installPistonClient(t), strings.NewReader(string(script))
+	if out, err := node.CombinedOutput(); err != nil || !strings.Contains(string(out), "all passed") {
+		t.Errorf("piston-client: %v\n%s", err, out)
+	}
+}
+
+func installPistonClient(t *testing.T) string {
+	if _, err := exec.LookPath("npm"); err != nil {
+		tiertest.Missing(t, err)
+	}
+	dir := filepath.Join(servertest.CacheDir(t), "piston-client-"+cachedir.Key(string(must(os.ReadFile("piston/client/package-lock.json")))))
+	if err := cachedir.Ensure(t.Context(), dir, func(dir string) error {
+		if err := os.CopyFS(dir, os.DirFS("piston/client")); err != nil {
+			return err
+		}
+		npm := exec.CommandContext(t.Context(), "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
+		npm.Dir = dir
+		if out, err := npm.CombinedOutput(); err != nil {
+			return fmt.Errorf("npm ci: %w\n%s", err, out)
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
