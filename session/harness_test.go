@@ -38,12 +38,15 @@ func onNode(t *testing.T, o Options, test func(t *testing.T, n *node)) {
 	synctest.Test(t, func(t *testing.T) { test(t, startNode(t, o)) })
 }
 
-func startNode(t *testing.T, o Options) *node {
+func startNode(t *testing.T, o Options, before ...func(*node)) *node {
 	t.Helper()
 	n := &node{t: t, keeper: &fakeKeeper{release: make(chan struct{})}, quota: math.MaxInt}
 	o.Tiers, o.Log = []tiers.Tier{n.keeper}, slog.New(slog.NewTextHandler(t.Output(), nil))
 	n.options, n.Manager = o, must(Open(o))
 	n.freeBytes = func(string) int64 { return math.MaxInt64 }
+	for _, prepare := range before {
+		prepare(n)
+	}
 	n.Start(n)
 	t.Cleanup(func() {
 		n.ok(n.Close(context.Background()))
@@ -57,7 +60,7 @@ func startNode(t *testing.T, o Options) *node {
 
 func (n *node) restart() *node {
 	n.ok(n.Close(n.t.Context()))
-	return startNode(n.t, n.options)
+	return startNode(n.t, n.options, func(next *node) { next.deleted = n.deleted })
 }
 
 // crash gives the node that would start if this one were killed now.

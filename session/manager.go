@@ -71,6 +71,9 @@ func (m *Manager) Start(h Hooks) {
 		if release, err := h.Hold(m.ctx, s.view()); err == nil {
 			s.release = release
 		}
+		if s.stranger = !h.Alive(s.view()); s.stranger {
+			m.log.Warn("a stored session's tenant is unknown, so it is kept only until it expires; if the server is on the wrong store, start it on the right one", "session", s.id)
+		}
 		s.noteCrash()
 	}
 	m.sweeper.Go(m.sweep)

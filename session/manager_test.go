@@ -55,6 +55,23 @@ func TestLifetimes(t *testing.T) {
 	})
 }
 
+func TestAStartOnTheWrongStoreErasesNothing(t *testing.T) {
+	onNode(t, Options{}, func(t *testing.T, n *node) {
+		s := n.create(defaults)
+		n.gives(s, "py", "add a", "a", "")
+		n.with(func() { n.deleted = true })
+		n = n.restart()
+		time.Sleep(time.Hour)
+		n.with(func() { n.deleted = false })
+		n.gives(n.find(s.id), "py", "add b", "ab", "")
+
+		time.Sleep(2 * chargeEvery * sweepPeriod)
+		n.with(func() { n.deleted = true })
+		time.Sleep(2 * chargeEvery * sweepPeriod)
+		n.leftNothing()
+	})
+}
+
 func TestBadRequestsAreRefusedByName(t *testing.T) {
 	onNode(t, Options{}, func(t *testing.T, n *node) {
 		most := DefaultCeilings()

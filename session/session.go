@@ -25,6 +25,8 @@ type Session struct {
 	cancel context.CancelFunc
 	// release gives up its place in the quota, and may be nil.
 	release func()
+	// stranger is true from a start at which its tenant was unknown, until that is found. It is the sweep's.
+	stranger bool
 	// tending is true while one of the sweep's chores is at work on it.
 	tending atomic.Bool
 

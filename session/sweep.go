@@ -36,7 +36,7 @@ func (s *Session) tend(now time.Time, round int) {
 	idle, dirty := s.idleLocked(pauseAfter) && !s.inTermLocked(), s.dirty
 	termOver := s.termOverLocked(now) && !now.Before(s.pauseAgainAt)
 	s.mu.Unlock()
-	if expiry == "" && round%chargeEvery == 0 && !s.m.hooks.Alive(s.view()) {
+	if expiry == "" && round%chargeEvery == 0 && s.orphaned() {
 		expiry = "its tenant was deleted"
 	}
 	switch {
@@ -63,6 +63,14 @@ func (s *Session) tend(now time.Time, round int) {
 	if l != nil && round%shelveEvery == 0 {
 		s.shelveSoon(l)
 	}
+}
+
+// orphaned says whether the session's tenant has been deleted. One that this server has never
+// seen may only be in another store, and a wrong setting mustn't erase every session.
+func (s *Session) orphaned() bool {
+	alive := s.m.hooks.Alive(s.view())
+	s.stranger = s.stranger && !alive
+	return !alive && !s.stranger
 }
 
 // chore runs do behind the sweep, when the disk has a worker free.
