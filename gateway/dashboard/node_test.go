@@ -14,6 +14,7 @@ import (
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/gateway"
 	"github.com/rung/rung/gateway/metrics"
+	sessions "github.com/rung/rung/session"
 	"github.com/rung/rung/store"
 	"github.com/rung/rung/store/ledger"
 	"github.com/rung/rung/store/redisstore"
@@ -54,9 +55,12 @@ func start(t *testing.T, redis *redistest.Server, rungs ...tiers.Tier) *node {
 	for _, part := range []io.Closer{db, books, n.recorder, meter, n.trail} {
 		t.Cleanup(func() { part.Close() })
 	}
+	manager := must(sessions.Open(sessions.Options{Dir: t.TempDir(), Node: "here", Tiers: rungs}))
+	t.Cleanup(func() { _ = manager.Close(context.Background()) })
 	server := gateway.New(gateway.Options{
 		Dispatcher: dispatch.New(dispatch.Options{
 			Node: "here", Tiers: rungs, WasmBudget: tiertest.Patience, Meter: meter, Audit: n.trail, Observe: n.recorder.Observe,
+			Sessions: manager, Tenants: n.registry,
 		}),
 		Tenants: n.registry, Meter: meter, Audit: n.trail, Metrics: n.recorder, AdminKey: adminKey, DashboardHosts: []string{"rung.example"},
 	})

@@ -69,3 +69,10 @@ export const sum = (items, value) => items.reduce((total, item) => total + (valu
 
 /** @param {Route | undefined} route */
 export const reasons = (route) => h("ul.reasons", {}, (route?.reasons ?? []).map((reason) => h("li", {}, reason)));
+
+/** @param {Denial[]} [denied] the hosts are the program's own words */
+export function denials(denied = []) {
+  const line = (/** @type {Denial} */ { host, rule, message, count }) =>
+    h("li", {}, h("bdi", {}, host), " ", h("span.tag.warn", {}, words(rule)), count > 1 && ` ${number(count)} times`, message && h("p.note", {}, message));
+  return denied.length > 0 && h("div.denials", {}, h("h3", {}, "Denied connections"), h("ul.reasons", {}, denied.map(line)));
+}

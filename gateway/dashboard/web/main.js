@@ -7,9 +7,10 @@ import { overview } from "./overview.js";
 import { playground } from "./playground.js";
 import { poll, refresh } from "./poll.js";
 import { Failure, get, keepSession, messageOf, recall, remember, signIn, signOut, signedIn } from "./server.js";
+import { sessions } from "./sessions.js";
 
 /** @type {Map<string, View>} */
-const VIEWS = new Map(Object.entries({ overview, keys, playground }));
+const VIEWS = new Map(Object.entries({ overview, sessions, keys, playground }));
 
 const viewName = () => (VIEWS.has(location.hash.slice(1)) ? location.hash.slice(1) : "overview");
 

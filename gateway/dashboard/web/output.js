@@ -1,7 +1,7 @@
 // A run's reply. All of it is the program's: text stays text, and markup goes to a sandboxed frame.
 
 import { byId, empty, h } from "./dom.js";
-import { NAMES, bytes, duration, number, outcomeTag, tierTag } from "./format.js";
+import { NAMES, bytes, denials, duration, number, outcomeTag, tierTag } from "./format.js";
 
 const MOST_CHARACTERS = 200_000;
 const MOST_RESULTS = 30;
@@ -37,6 +37,7 @@ export function showReply(reply) {
     reply.stdout && text("stdout", reply.stdout),
     reply.stderr && text("stderr", reply.stderr),
     reply.truncated && h("p.note.warn", {}, "The middle of the output was cut, as it was over the limit."),
+    denials(reply.denied),
     ...results.slice(0, MOST_RESULTS).map(result),
     ...urls.map((href, i) => file(files[i], href, i < MOST_RESULTS)),
     ...(reply.files_skipped ?? []).map(({ path, reason }) => h("p.note", {}, h("bdi", {}, path), ` was left out: ${reason}`)),

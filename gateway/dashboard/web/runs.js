@@ -1,12 +1,13 @@
 // Recent runs, from the audit trail, each with the reasons for its rung.
 
 import { byId, empty, find, h, offer, patch, values } from "./dom.js";
-import { NAMES, bytes, clock, duration, outcomeTag, reasons, tierTag, words } from "./format.js";
+import { NAMES, bytes, clock, denials, duration, outcomeTag, reasons, tierTag, words } from "./format.js";
 import { refresh } from "./poll.js";
 
 const OUTCOMES = [
   "ok", "error", "timeout", "memory_limit", "output_limit", "cancelled", "invalid_request", "unauthorized", "forbidden", "tier_not_allowed",
   "not_found", "too_large", "tier_unsuitable", "rate_limited", "quota_exceeded", "tier_unavailable", "overloaded", "internal",
+  "session_unavailable", "workspace_full", "install_failed",
 ];
 
 const root = byId("runs");
@@ -61,6 +62,8 @@ function row(record) {
     "Code SHA-256": record.code_sha256,
   };
   const marks = [
+    record.session && h("span.tag", {}, "session"),
+    !!record.denied?.length && h("span.tag.warn", {}, "denied"),
     route?.climbed_from && h("span.tag", {}, "climbed"),
     route?.stand_in && h("span.tag.warn", {}, "stand-in"),
     record.override && h("span.tag.warn", {}, "override"),
@@ -82,7 +85,7 @@ function row(record) {
     h(
       "div.run-facts",
       {},
-      h("div", {}, record.detail && h("p", {}, record.detail), reasons(route)),
+      h("div", {}, record.detail && h("p", {}, record.detail), reasons(route), denials(record.denied)),
       h("dl", {}, Object.entries(facts).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : []))),
     ),
   );

@@ -18,6 +18,7 @@ let showAll = false;
 const gauges = ({ used, quotas }) => [
   [used.requests_this_minute, quotas.requests_per_minute],
   [used.concurrent_runs, quotas.concurrent_runs],
+  [used.sessions, quotas.sessions],
   [used.cpu_seconds_today, quotas.cpu_seconds_per_day],
 ];
 
@@ -36,7 +37,7 @@ export function showTenants(standings) {
   }));
   patch(
     root,
-    table(["Tenant", "Requests this minute", "Runs at once", "CPU seconds today"], rows),
+    table(["Tenant", "Requests this minute", "Runs at once", "Sessions", "CPU seconds today"], rows),
     standings.length > FEW && h("button.quiet.more", {}, showAll ? "Show fewer" : `Show all ${standings.length}`),
   );
 }

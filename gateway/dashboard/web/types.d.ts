@@ -60,7 +60,7 @@ interface Quotas {
 interface Standing {
   tenant: string;
   quotas: Quotas;
-  used: { requests_this_minute: number; concurrent_runs: number; cpu_seconds_today: number };
+  used: { requests_this_minute: number; concurrent_runs: number; sessions: number; cpu_seconds_today: number };
 }
 
 interface Tenant {
@@ -98,6 +98,26 @@ interface Usage {
   run_ms: number;
   cpu_ms: number;
   peak_memory_bytes: number;
+}
+
+interface Session {
+  id: string;
+  tier: Tier;
+  route: Route;
+  state: "running" | "paused";
+  busy: boolean;
+  tenant: string;
+  user?: string;
+  idle_timeout_ms: number;
+  last_used_at: string;
+  expires_at: string;
+}
+
+interface Denial {
+  host: string;
+  rule: string;
+  message: string;
+  count: number;
 }
 
 interface AuditRecord {
@@ -141,6 +161,7 @@ interface RunReply {
   truncated: boolean;
   results: Record<string, string>[];
   files: OutputFile[];
+  denied?: Denial[];
   files_skipped?: { path: string; reason: string }[];
   tier: Tier;
   route: Route;

@@ -97,7 +97,7 @@ class Sessions(unittest.TestCase):
         self.files.delete("top")
         self.refused("not_found", self.files.read, "top/é/file")
 
-    def test_an_upload_that_fails_leaves_nothing(self):
+    def test_uploads_that_fail_leave_nothing(self):
         def failing():
             yield bytes(300_000)
             raise OSError("the source failed")
