@@ -45,6 +45,9 @@ func (s shop) run(c *client.Client, r api.RunRequest, stdout, how string) {
 func TestAPackageIsInstalledOnceOnLinux(t *testing.T) {
 	t.Parallel()
 	onLinux(t, func(t *testing.T, sh shell, tier api.Tier) {
+		if tier == api.MicroVM && os.Getenv("RUNG_TEST_TIER") == "" {
+			t.Skip("pip on an emulated VM takes a minute of CPU; RUNG_TEST_TIER=microvm runs it, as `make test-firecracker` does")
+		}
 		s := newShop(t, sh, tier)
 		const code = "import os, tiny\nprint(tiny.version, os.access(tiny.__file__, os.W_OK), 'HTTP_PROXY' in os.environ)"
 		s.run(s.user, api.RunRequest{Code: code, Packages: []string{"tiny"}}, "1 False False\n", "installed first")
