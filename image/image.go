@@ -38,6 +38,8 @@ type Image struct {
 	// Runtimes names the interpreters that it has for "python", "javascript"
 	// and "bash", such as "CPython 3.13.5".
 	Runtimes map[string]string `json:"runtimes,omitempty"`
+	// Software is empty for the default image, which has DefaultSoftware.
+	Software Software `json:"software,omitzero"`
 }
 
 // Language says how an image runs code. Commands run in the workspace, without a shell.
@@ -79,6 +81,9 @@ func (i *Image) assemble(ctx context.Context, dir string, progress func(string),
 		return err
 	}
 	i.Runtimes = findRuntimes(tree, i.Env)
+	if i.Name != Default {
+		i.Software = findSoftware(tree, i.Env)
+	}
 
 	progress("packing the image")
 	packed := filepath.Join(scratch, "packed")

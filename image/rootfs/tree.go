@@ -112,6 +112,17 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, 16<<20))
 }
 
+// Names lists the folder that name leads to, in no order. What can't be listed is empty.
+func (t *Tree) Names(name string) (names []string) {
+	if at, err := t.Resolve(name); err == nil && t.folders[at] {
+		_ = t.eachChild(at, func(child string) error {
+			names = append(names, path.Base(child))
+			return nil
+		})
+	}
+	return names
+}
+
 // mkdirAll makes the folder at a resolved path, and those above it.
 func (t *Tree) mkdirAll(at string) error {
 	if t.folders[at] {
