@@ -80,7 +80,7 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 
 // notYet holds the routes of the features that are still to come.
 var notYet = map[string]string{
-	"/run/batch": "batches are", "/mcp": "MCP is",
+	"/run/batch": "batches are",
 }
 
 // routeFailed takes the errors of handlers, and Fiber's own two.
