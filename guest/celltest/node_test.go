@@ -39,6 +39,8 @@ var nodeSteps = []step{
 	{code: "require('child_process').execSync('echo stop; exec sleep 1000', {stdio: 'inherit'})", want: stopped},
 	{code: "console.log('stop'); for (;;) await fs.promises.stat('/')", want: stopped},
 	{code: "new (require('worker_threads').Worker)('console.log(`stop`); setInterval(Date, 9)', {eval: true})", want: stopped},
+	{code: "void fs.createWriteStream('', {fd: 1}).end('own')", want: want{Stdout: "own"}},
+	{code: "console.log('heard'); void require('child_process').execSync('echo too', {stdio: 'inherit'})", want: want{Stdout: "heard\ntoo\n"}},
 	{code: "process.stdout.end('a'); console.log('b')", want: want{Stdout: "ab\n"}},
 	{code: "console.log('stop'); await new Promise(() => {})", want: stopped},
 	{

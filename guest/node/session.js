@@ -44,6 +44,7 @@ function begin(job) {
   Object.assign(process.env, job.env);
   process.argv = [process.execPath, process.argv[1], ...job.args];
   process.exitCode = undefined;
+  stdio.reopen();
   stdio.openStdin(job.stdin);
   leftovers.begin(agent);
   if (brake.isPulled(job.cell)) return halt(1);

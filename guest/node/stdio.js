@@ -3,12 +3,14 @@
 
 const fs = require("node:fs");
 
-const { closeSync, createReadStream, openSync, read, writeSync } = fs;
+const { closeSync, createReadStream, fstatSync, openSync, read, writeSync } = fs;
 const nap = new Int32Array(new SharedArrayBuffer(4));
 
 /** @type {fs.ReadStream | undefined} */
 let stdin;
 let hadStdin = true;
+/** Where each standard descriptor can be opened again. */
+const sources = ["/dev/null"];
 
 /** @param {number} fd @param {Uint8Array} bytes */
 function writeAll(fd, bytes) {
@@ -24,6 +26,7 @@ function writeAll(fd, bytes) {
 
 function install() {
   for (const stream of [process.stdout, process.stderr]) {
+    sources.push(`/proc/self/fd/${openSync(`/proc/self/fd/${stream.fd}`, "w")}`);
     /** A stream's own write marks it as busy until it returns. @param {any} chunk @param {any[]} rest */
     stream.write = (chunk, ...rest) => {
       const encoding = /** @type {BufferEncoding} */ (typeof rest[0] === "string" ? rest[0] : "utf8");
@@ -65,4 +68,15 @@ function openStdin(path) {
   hadStdin = Boolean(path);
 }
 
-module.exports = { install, openStdin, writeAll };
+/** Replaces the descriptors that a cell closed, as a stream of its own on one does when it ends. */
+function reopen() {
+  for (const [fd, source] of sources.entries()) {
+    try {
+      fstatSync(fd);
+    } catch {
+      openSync(source, fd ? "w" : "r"); // It gets the lowest free number.
+    }
+  }
+}
+
+module.exports = { install, openStdin, reopen, writeAll };
