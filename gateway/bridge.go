@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -85,12 +86,15 @@ func (s *Server) cross(ctx *fasthttp.RequestCtx, m *mount) {
 		}
 	})
 	if proceed {
+		b.body.stop()
+		// fasthttp reads the start of the body next, and sets no deadline of its own.
+		_ = c.SetReadDeadline(time.Now().Add(patience))
 		ctx.SetStatusCode(http.StatusContinue)
-	} else {
-		b.reply.finish(ctx)
-		// The reply has been written, and fasthttp's own must go nowhere.
-		c.muted = true
+		return
 	}
+	b.reply.finish(ctx)
+	// The reply has been written, and fasthttp's own must go nowhere.
+	c.muted = true
 	b.body.stop()
 	s.bodies.release(&c.exchange)
 }
