@@ -76,6 +76,7 @@ func sandboxFusion(t *testing.T, server *servertest.Server) {
 		"fetch_files":     {"fetch_files": []string{"../out"}},
 		"run_timeout":     {"run_timeout": 1e300},
 		"memory_limit_MB": {"memory_limit_MB": 1 << 20},
+		"code":            {"code": nil},
 		"stdin":           {"stdin": 5},
 		`"python"`:        {"language": "cpp"},
 	} {

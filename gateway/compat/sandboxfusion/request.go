@@ -25,7 +25,7 @@ const (
 
 type request struct {
 	Language       string  `json:"language"`
-	Code           string  `json:"code"`
+	Code           *string `json:"code"`
 	Stdin          string  `json:"stdin"`
 	CompileSeconds float64 `json:"compile_timeout"`
 	RunSeconds     float64 `json:"run_timeout"`
@@ -48,7 +48,10 @@ func (q *request) patience() time.Duration {
 }
 
 func (q *request) program(r *http.Request) (*api.RunRequest, error) {
-	body := &api.RunRequest{Language: q.Language, Code: compat.Source(q.Code), Stdin: q.Stdin}
+	if q.Code == nil {
+		return nil, compat.Invalid("code", "is required; send the program's source")
+	}
+	body := &api.RunRequest{Language: q.Language, Code: compat.Source(*q.Code), Stdin: q.Stdin}
 	timeout, caller := seconds(q.RunSeconds), compat.Caller(r)
 	if !compat.BuiltIn(q.Language) {
 		timeout += seconds(q.CompileSeconds)
