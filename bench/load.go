@@ -45,7 +45,7 @@ type caller struct {
 }
 
 func newCaller(url string) *caller {
-	return &caller{url + "/run", &fasthttp.HostClient{
+	return &caller{url, &fasthttp.HostClient{
 		Addr: strings.TrimPrefix(url, "http://"), MaxIdemponentCallAttempts: 1, ReadTimeout: 5 * time.Minute,
 	}}
 }
@@ -56,10 +56,14 @@ func (c *caller) post(key string, p program, pin api.Tier, check func(body []byt
 	if err != nil {
 		return err
 	}
+	return c.send("/run", key, body, pin, check)
+}
+
+func (c *caller) send(route, key string, body []byte, pin api.Tier, check func(body []byte) error) error {
 	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(response)
-	request.SetRequestURI(c.url)
+	request.SetRequestURI(c.url + route)
 	request.Header.SetMethod(fasthttp.MethodPost)
 	request.Header.SetContentType("application/json")
 	request.Header.Set("Authorization", "Bearer "+key)

@@ -41,7 +41,7 @@ var sections = []section{
 	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants},
 	{"restart", (*bench).restart}, {"gvisor", (*bench).gvisor}, {"microvm", (*bench).microVM}, {"programs", (*bench).humanEval},
 	{"redis", (*bench).redis}, {"fairness", (*bench).fairness}, {"sessions", (*bench).sessions},
-	{"network", (*bench).network}, {"packages", (*bench).packages},
+	{"network", (*bench).network}, {"packages", (*bench).packages}, {"adapters", (*bench).adapters},
 }
 
 // skipped is why a section can't be measured on this host.
