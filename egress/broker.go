@@ -41,7 +41,7 @@ func (x *exchange) broker(granted pass, secure bool) (swapped []string, _ *verdi
 		}
 		swapped = append(swapped, secret.Name)
 	}
-	x.mask = newMask(granted.secrets)
+	x.mask = newMask(granted.secrets, &x.gate.forms)
 	return swapped, nil
 }
 

@@ -128,6 +128,23 @@ func TestAHostsSecretsAreBounded(t *testing.T) {
 	r.refused(r.ask("GET https://api.test/ HTTP/1.1"), "api.test:443", unmaskable)
 }
 
+func TestASandboxsRequestsShareTheFormsOfItsSecrets(t *testing.T) {
+	r := setUp(t, Options{}, withSecret(allow("api.test"), "api.test"))
+	to, _ := parseTarget("api.test", 443)
+	granted, _ := r.judge(to)
+	firstForm := func() *byte {
+		x := &exchange{link: &link{gate: r.Gate}, request: &request{Request: sure(http.NewRequest(http.MethodGet, "/", nil))}}
+		_, _ = x.broker(granted, true)
+		return &x.mask.forms[0][0]
+	}
+	first := firstForm()
+	is(t, firstForm(), first)
+	for i := range maxFormSets {
+		r.forms.of(hide(fmt.Sprint("replaced-", i)))
+	}
+	is(t, len(r.forms.sets) <= maxFormSets, true)
+}
+
 func compressed(text string, with func(io.Writer) io.WriteCloser) string {
 	var out bytes.Buffer
 	w := with(&out)

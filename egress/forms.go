@@ -1,13 +1,62 @@
 package egress
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"html"
+	"slices"
 	"strings"
+	"sync"
 )
+
+// maxFormSets is above the secrets that a sandbox can have, so only values that were replaced fill a cache.
+const maxFormSets = 512
+
+// formSet is one value's forms, in lower case. It is never changed.
+type formSet struct {
+	forms   [][]byte
+	longest int
+	// wide is set if they have any byte but tokenBytes, and spaced if they have a space.
+	wide, spaced bool
+}
+
+// formCache lets a sandbox's requests share the forms of its secrets, which can take a hundred times the room of the values.
+type formCache struct {
+	mu   sync.Mutex
+	sets map[[sha256.Size]byte]*formSet
+}
+
+func (c *formCache) of(value Value) *formSet {
+	key := sha256.Sum256([]byte(value.reveal()))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sets[key] == nil {
+		if c.sets == nil || len(c.sets) >= maxFormSets {
+			c.sets = map[[sha256.Size]byte]*formSet{}
+		}
+		c.sets[key] = newFormSet(value.reveal())
+	}
+	return c.sets[key]
+}
+
+func newFormSet(value string) *formSet {
+	all := forms(value)
+	for i, form := range all {
+		all[i] = strings.ToLower(form)
+	}
+	slices.Sort(all)
+	set := &formSet{}
+	for _, form := range slices.Compact(all) {
+		if form != "" {
+			set.forms, set.longest = append(set.forms, []byte(form)), max(set.longest, len(form))
+			set.wide, set.spaced = set.wide || strings.Trim(form, tokenBytes) != "", set.spaced || strings.Contains(form, " ")
+		}
+	}
+	return set
+}
 
 // forms lists the ways in which a server commonly writes a value back. Letter case doesn't matter.
 func forms(value string) []string {

@@ -33,6 +33,7 @@ type Gate struct {
 	end   context.CancelFunc
 
 	open, dialled, bytes atomic.Int64
+	forms                formCache
 
 	mu    sync.Mutex
 	links map[*link]struct{}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 )
 
@@ -24,28 +23,19 @@ type mask struct {
 	within [256]bool
 }
 
-func newMask(secrets []Secret) *mask {
-	var all []string
-	for _, secret := range secrets {
-		all = append(all, forms(secret.Value.reveal())...)
-	}
-	for i, form := range all {
-		all[i] = strings.ToLower(form)
-	}
-	slices.Sort(all)
+// newMask shares its forms with the others that were made from known.
+func newMask(secrets []Secret, known *formCache) *mask {
 	m := &mask{}
-	for _, form := range slices.Compact(all) {
-		if form != "" {
-			m.forms, m.longest = append(m.forms, []byte(form)), max(m.longest, len(form))
-		}
+	var wide bool
+	for _, secret := range secrets {
+		set := known.of(secret.Value)
+		m.forms, m.longest = append(m.forms, set.forms...), max(m.longest, set.longest)
+		wide, m.within[' '] = wide || set.wide, m.within[' '] || set.spaced
 	}
 	// A program can tell which bytes these are, so they are one of three fixed sets, and not the secrets' own.
-	text := strings.Join(all, "")
-	wide := strings.Trim(text, tokenBytes) != ""
 	for b := byte('!'); b <= '~'; b++ {
 		m.within[b] = wide || strings.IndexByte(tokenBytes, b) >= 0
 	}
-	m.within[' '] = strings.Contains(text, " ")
 	return m
 }
 

@@ -19,7 +19,7 @@ func maskOf(values ...string) *mask {
 	for _, v := range values {
 		secrets = append(secrets, Secret{Value: hide(v)})
 	}
-	return newMask(secrets)
+	return newMask(secrets, new(formCache))
 }
 
 func TestCommonEncodingsAreMasked(t *testing.T) {
