@@ -28,21 +28,37 @@ func (x *exchange) broker(granted pass, secure bool) (swapped []string, _ *verdi
 	}
 	r.Header.Set("Accept-Encoding", "identity")
 
-	for _, secret := range granted.secrets {
+	login := nearestLogin(granted.secrets, r.path())
+	for i, secret := range granted.secrets {
 		switch {
 		case secret.authorization.reveal == nil && swap(r.Header, x.gate.grant.Placeholders[secret.Name], secret.Value):
-		case secret.authorization.reveal != nil && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		case i == login && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 			r.Header.Set("Authorization", secret.authorization.reveal())
 		default:
 			continue
 		}
-		if !secure && !granted.private {
+		if !secure && (!granted.private || secret.tlsOnly) {
 			return nil, secretNeedsTLS.because("the secret %s isn't sent over plain HTTP; use https", secret.Name)
 		}
 		swapped = append(swapped, secret.Name)
 	}
 	x.mask = newMask(granted.secrets, &x.gate.forms)
 	return swapped, nil
+}
+
+// nearestLogin finds the Credential whose path starts most like a request's, or gives -1. An index's files may lie beside its URL.
+func nearestLogin(secrets []Secret, path string) int {
+	nearest, most := -1, -1
+	for i, secret := range secrets {
+		shared := 0
+		for shared < min(len(path), len(secret.path)) && path[shared] == secret.path[shared] {
+			shared++
+		}
+		if secret.authorization.reveal != nil && shared > most {
+			nearest, most = i, shared
+		}
+	}
+	return nearest
 }
 
 // swap replaces a placeholder in the values of headers, and inside Basic auth. It reports whether there was one.

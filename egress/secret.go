@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/url"
 	"strings"
 
 	"github.com/rung/rung/api"
@@ -29,6 +30,9 @@ type Secret struct {
 
 	// authorization, if set, is sent as that header, with no placeholder.
 	authorization Value
+	// path and tlsOnly come from the URL that such a login was given with.
+	path    string
+	tlsOnly bool
 }
 
 // Value can't be printed, logged or marshalled. It is kept in a closure, where reflection doesn't find it either.
@@ -67,6 +71,13 @@ func Credential(hosts []string, user, password string) (Secret, error) {
 		masked = token
 	}
 	return Secret{Name: "(credential)", Hosts: hosts, Value: hide(masked), authorization: hide(scheme + token)}, nil
+}
+
+// At ties a Credential to its URL. With https it is never sent in the clear, even
+// to a private host. Of several on one host, a request gets the one with the nearest path.
+func (s Secret) At(u *url.URL) Secret {
+	s.path, s.tlsOnly = u.EscapedPath(), u.Scheme != "http"
+	return s
 }
 
 // NewPlaceholders makes what a sandbox gets in place of each secret, by name.
