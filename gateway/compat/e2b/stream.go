@@ -34,7 +34,6 @@ func (s *stream) write(piece []byte) error {
 	if !s.begun {
 		s.begun = true
 		s.w.Header().Set("Content-Type", s.contentType)
-		s.w.Header().Set("X-Accel-Buffering", "no")
 		s.w.WriteHeader(http.StatusOK)
 	}
 	if _, err := s.w.Write(piece); err != nil {

@@ -27,7 +27,6 @@ func (a *adapter) download(w http.ResponseWriter, r *http.Request) error {
 	defer content.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", "attachment")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Length", strconv.FormatInt(info.Size, 10))
 	if _, err := io.Copy(w, content); err != nil {
 		compat.Judge(r, err)
