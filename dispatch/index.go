@@ -66,7 +66,7 @@ func NewIndex(manager pkgspec.Manager, address string, more []string) (*Index, e
 		if err != nil {
 			return nil, fmt.Errorf("its login: %w", err)
 		}
-		x.policy.Secrets, u.User = []egress.Secret{login}, nil
+		x.policy.Secrets, u.User = []egress.Secret{login.At(u)}, nil
 	}
 	if !strings.HasSuffix(u.Path, "/") {
 		x.url = u.JoinPath("/")

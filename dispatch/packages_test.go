@@ -1,12 +1,17 @@
 package dispatch
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"strings"
 	"testing"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/classifier"
+	"github.com/rung/rung/egress"
 	"github.com/rung/rung/image/layers"
 	"github.com/rung/rung/internal/pkgspec"
 	"github.com/rung/rung/store/redistest"
@@ -44,6 +49,20 @@ func TestTheLoginIsLentOnlyWhereItGivesNothingMore(t *testing.T) {
 	p.Names = pkgspec.Names{{Manager: pkgspec.Pip, Name: "rich"}}
 	if got += fmt.Sprint(" ", len(p.logins(scoped, []string{"a.test"}))); got != "1 0 0 0" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheLoginOfAnHTTPSIndexNeedsTLS(t *testing.T) {
+	x := must(NewIndex(pkgspec.Pip, "https://u:p@127.0.0.1/", nil))
+	proxy := must(egress.New(egress.Options{Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }}))
+	gate := proxy.Open(egress.Grant{Policy: func() (egress.Policy, error) { return x.policy, nil }})
+	defer gate.Close()
+	near, far := net.Pipe()
+	defer near.Close()
+	go gate.Wiring().Serve(pipeEnd{far})
+	must(io.WriteString(near, "GET http://127.0.0.1:443/ HTTP/1.1\r\n\r\n"))
+	if reply := must(io.ReadAll(near)); !strings.Contains(string(reply), "secret_needs_tls") {
+		t.Errorf("got %s", reply)
 	}
 }
 
