@@ -73,6 +73,11 @@ func (r *run) describe(req Request, began time.Time, reply *api.RunReply) *api.A
 	if reply != nil {
 		record.Outcome, record.ExitCode, record.Route, record.Usage = string(reply.Status), reply.ExitCode, reply.Route, reply.Usage
 		record.Secrets, record.Denied = r.secrets, reply.Denied
+	} else if len(r.attempts) > 0 {
+		// A program that breaks its sandbox has no reply, and mustn't clear its record that way.
+		if record.Secrets = r.secrets; r.gate != nil {
+			record.Denied = r.gate.Denials()
+		}
 	}
 	var cpu time.Duration
 	for _, attempt := range r.attempts {

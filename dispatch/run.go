@@ -9,6 +9,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
+	"github.com/rung/rung/egress"
 	"github.com/rung/rung/tiers"
 )
 
@@ -30,6 +31,8 @@ type run struct {
 	// supplies is nil if it asks for none. secrets names those that it has.
 	supplies *supplies
 	secrets  []string
+	// gate is its way out, if it has one on this node.
+	gate *egress.Gate
 	// order is nil if it asks for no packages.
 	order *order
 	relay *relay

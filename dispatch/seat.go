@@ -35,6 +35,7 @@ func (r *run) supply(ctx context.Context, s *localSeat, layer *layers.Layer) (er
 	keyID := r.handoff.KeyID
 	h := holder{id: r.handoff.ID, tenant: r.tenant, reach: r.route.Reach, keyID: func() string { return keyID }}
 	s.gate, err = r.outfit(ctx, sandbox, h, r.supplies)
+	r.gate = s.gate
 	return err
 }
 

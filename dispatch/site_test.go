@@ -50,7 +50,8 @@ func (k *keeper) Resume(ctx context.Context, spec tiers.Spec, _ string, _ bool) 
 	return k.Open(ctx, spec)
 }
 
-// box knows three programs: "wait", "dial HOST", and "env", which prints what it was wired with. Any other prints its interpreter.
+// box knows four programs: "wait", "dial HOST", "dial-and-break HOST", and "env", which prints what it was wired with.
+// Any other prints its interpreter.
 type box struct {
 	*keeper
 	wiring tiers.Wiring
@@ -81,12 +82,14 @@ func (b *box) Cell(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*tier
 		_ = sink.Stdout([]byte("waiting"))
 		<-ctx.Done()
 		outcome.Kill(api.StatusCancelled)
-	case "dial":
+	case "dial", "dial-and-break":
 		near, far := net.Pipe()
 		defer near.Close()
 		go b.wiring.Serve(pipeEnd{far})
 		_, _ = fmt.Fprintf(near, "CONNECT %s:443 HTTP/1.1\r\nHost: %[1]s:443\r\n\r\n", host)
-		_, _ = io.Copy(io.Discard, near)
+		if _, _ = io.Copy(io.Discard, near); verb != "dial" {
+			return nil, io.ErrUnexpectedEOF
+		}
 	case "env":
 		_ = sink.Stdout(fmt.Append(nil, b.wiring.Env))
 	default:

@@ -48,6 +48,16 @@ func TestARunIsWiredAndReportsItsDenials(t *testing.T) {
 	})
 }
 
+func TestABrokenSandboxsDenialsAreAudited(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).start(nil)
+	s.Body = &api.RunRequest{Code: "dial-and-break b.test", Network: &api.Network{Allow: []string{"a.test"}}, Secrets: []string{"TOKEN"}}
+	if reply, err := s.Run(t.Context(), s.Request); err == nil {
+		t.Fatalf("got %+v", reply)
+	}
+	s.recorded(`"secrets":["TOKEN"],"denied":[{"host":"b.test:443","rule":"not_allowed"`)
+}
+
 func TestBadSecretsAreRefusedBeforeASandboxIsTaken(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).start(nil)
