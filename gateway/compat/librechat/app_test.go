@@ -116,15 +116,15 @@ func decoded[T any](a answer) (value T) {
 
 // form takes names and values in turn. A name that begins with @ is a file's.
 func form(parts ...string) io.Reader {
-	var pieces []io.Reader
+	var pieces []string
 	for pair := range slices.Chunk(parts, 2) {
 		name := `"` + pair[0] + `"`
 		if file, ok := strings.CutPrefix(pair[0], "@"); ok {
 			name = `"file"; filename="` + file + `"`
 		}
-		pieces = append(pieces, strings.NewReader("--B0undary\r\nContent-Disposition: form-data; name="+name+"\r\n\r\n"), strings.NewReader(pair[1]), strings.NewReader("\r\n"))
+		pieces = append(pieces, "--B0undary\r\nContent-Disposition: form-data; name="+name+"\r\n\r\n", pair[1], "\r\n")
 	}
-	return io.MultiReader(append(pieces, strings.NewReader("--B0undary--\r\n"))...)
+	return strings.NewReader(strings.Join(append(pieces, "--B0undary--\r\n"), ""))
 }
 
 func (a app) post(path string, body io.Reader) answer {

@@ -21,7 +21,7 @@ func TestTheAdapter(t *testing.T) {
 	s.Ready(t, api.GVisor)
 	for name, test := range map[string]func(*testing.T, *servertest.Server){
 		"real client": realClient, "old generation": oldGeneration, "tokens": tokens, "no token": noToken,
-		"bad uploads": badUploads, "what the model is told": whatTheModelIsTold, "largest file": largestFile, "quota": quota,
+		"bad uploads": badUploads, "what the model is told": whatTheModelIsTold, "largest file": largestFile, "quota": quota, "command line": commandLine,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
@@ -133,8 +133,9 @@ func badUploads(t *testing.T, s *servertest.Server) {
 	audited(t, s, "clumsy", "file.delete ann ok")
 	whole := string(must(io.ReadAll(form("@a", "content", "@b", "content"))))
 	for _, end := range []int{strings.Index(whole, "tent\r"), strings.LastIndex(whole, "name"), strings.LastIndex(whole, "--B0")} {
-		ann.post("/upload", strings.NewReader(whole[:end])).is(400, "isn't whole")
+		ann.post("/upload", strings.NewReader(whole[:end])).is(400)
 	}
+	ann.post("/upload", strings.NewReader(strings.TrimSpace(whole))).is(200, `"succeeded":2`)
 	ann.send("POST /upload", strings.NewReader("{}")).is(400, "multipart/form-data")
 	ann.post("/upload/batch", form("@../a", "1", "@b", "2")).is(200, `"message":"partial_success"`, `"succeeded":1`, `"failed":1`, `"status":"error"`)
 	ann.post("/upload/batch", form("@../a", "1")).is(200, `"message":"error"`)
@@ -168,9 +169,9 @@ func whatTheModelIsTold(t *testing.T, s *servertest.Server) {
 }
 
 func largestFile(t *testing.T, s *servertest.Server) {
-	ann, content := newApp(t, s, "large", nil), strings.Repeat("\x00\xff\r\n-", 150<<20/5)
+	ann, content := newApp(t, s, "large", nil), strings.Repeat("\x00\xff\r\n--"+strings.Repeat("x", 1018), 150<<10)
 	file := ann.upload("@large.bin", content)
-	const sum = "import subprocess, zlib\nprint(zlib.crc32(subprocess.check_output(['cat', '/mnt/data/large.bin'])))"
+	const sum = "import zlib\nf, crc = open('/mnt/data/large.bin', 'rb'), 0\nwhile piece := f.read(2**20): crc = zlib.crc32(piece, crc)\nprint(crc)"
 	ann.exec("py", sum, file).is(200, fmt.Sprintf(`"stdout":"%d\n"`, crc32.ChecksumIEEE([]byte(content))))
 	if ann.send("GET /download/"+file.path(), nil).is(200).body != content {
 		t.Error("the download differs")

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
@@ -68,7 +69,7 @@ func (a *adapter) receive(w http.ResponseWriter, r *http.Request, batch bool) er
 	anyone, _ := a.locker(r, "")
 	body := http.MaxBytesReader(nil, r.Body, anyone.MaxFileBytes()+formBytes)
 	f := &form{a: a, r: r, batch: batch, fields: url.Values{}}
-	if err := f.read(multipart.NewReader(body, params["boundary"])); err != nil {
+	if err := f.read(multipart.NewReader(io.MultiReader(body, strings.NewReader("\r\n"), cutShort{}), params["boundary"])); err != nil {
 		f.discard()
 		return err
 	}
@@ -89,10 +90,9 @@ func (f *form) read(parts *multipart.Reader) error {
 	for range maxParts + 1 {
 		part, err := parts.NextPart()
 		switch {
-		//nolint:errorlint // A body that was cut short gives an error that wraps io.EOF.
-		case err == io.EOF && f.files != nil:
+		case errors.Is(err, io.EOF) && f.files != nil:
 			return nil
-		case errors.Is(err, io.EOF) && f.files == nil:
+		case errors.Is(err, io.EOF):
 			return compat.Invalid("the body", "holds no file; send one as a part that has a filename")
 		case err != nil:
 			return malformed(err)
@@ -161,6 +161,11 @@ func (f *form) discard() {
 		}
 	}
 }
+
+// cutShort follows a body. Package multipart would take an end amid a part's headers for the form's own.
+type cutShort struct{}
+
+func (cutShort) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }
 
 // partReader makes a part's faults the client's.
 type partReader struct{ part *multipart.Part }
