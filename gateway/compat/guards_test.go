@@ -34,11 +34,23 @@ func message(a answer) string { return a.text("message") }
 
 // protocols has a row for each mount.
 var protocols = map[string]protocol{
+	"/compat/e2b": {
+		run:   func(c caller) answer { return c.call("POST /v2/sandboxes", `{"timeout": 3600}`) },
+		post:  posting("/v2/sandboxes"),
+		cause: message,
+		own: func(c caller) func(caller) answer {
+			id := c.call("POST /v2/sandboxes", `{"timeout": 3600}`).text("sandboxID")
+			return func(c caller) answer { return c.call("POST /v2/sandboxes/"+id+"/connect", "{}") }
+		},
+	},
 	"/compat/dify": {
 		run:   func(c caller) answer { return c.node("python3", "print(1)") },
 		post:  posting("/v1/sandbox/run"),
 		cause: func(a answer) string { return strings.TrimPrefix(message(a), "success") },
 	},
+	"/mcp":              mcpRow,
+	"/compat/jupyter":   jupyterRow,
+	"/compat/librechat": libreChatRow,
 	"/compat/piston": {
 		run:   func(c caller) answer { return c.execute("python", "print(1)", nil) },
 		post:  posting("/api/v2/execute"),

@@ -23,7 +23,8 @@ import (
 )
 
 func TestTheRealClient(t *testing.T) {
-	server, program := servertest.Start(t, servertest.Options{}), servertest.Program(t)
+	options := servertest.Options{DataDir: t.TempDir()}
+	server, program := servertest.Start(t, options), servertest.Program(t)
 	server.Ready(t, api.GVisor)
 	denied := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a sandbox reached a host that it wasn't allowed") }))
 	t.Cleanup(denied.Close)
@@ -80,6 +81,17 @@ func TestTheRealClient(t *testing.T) {
 			if status, got := post(t, server, key, "", body); status/100 != 4 || !strings.Contains(got, want) {
 				t.Errorf("%.20q gave %d %s", body, status, got)
 			}
+		}
+	})
+
+	t.Run("a conversation outlives a restart", func(t *testing.T) {
+		id := must(c.OpenMCP(t.Context()))
+		post(t, server, key, id, toolCall(1, "x = 41"))
+		server.Stop()
+		again := servertest.Start(t, options)
+		again.Ready(t, api.GVisor)
+		if _, got := post(t, again, key, id, toolCall(2, "x + 1")); !strings.Contains(got, `"text":"42"`) {
+			t.Errorf("got %s", got)
 		}
 	})
 }
