@@ -35,7 +35,7 @@ type Options struct {
 	Keep time.Duration
 	// FileMB bounds one file, TenantMB one owner's, and DiskMB all.
 	FileMB, TenantMB, DiskMB int64
-	// Alive is false for an owner that was deleted, whose files then go.
+	// Alive says whether an owner exists. The files of one that ceases to are deleted.
 	Alive func(owner string) bool
 	// Log may be nil.
 	Log *slog.Logger
@@ -53,13 +53,15 @@ type Locker struct {
 	// used is each owner's share of total. Both count files that are still arriving.
 	used  map[string]int64
 	total int64
+	// unseen holds the owners of stored files that this process has yet to find alive.
+	unseen map[string]bool
 }
 
 // Open makes the folder, or reads it back.
 func Open(o Options) (*Locker, error) {
 	o.Keep, o.Log = cmp.Or(o.Keep, DefaultKeep), cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.FileMB, o.TenantMB, o.DiskMB = cmp.Or(o.FileMB, DefaultFileMB), cmp.Or(o.TenantMB, DefaultTenantMB), cmp.Or(o.DiskMB, DefaultDiskMB)
-	l := &Locker{o: o, closing: make(chan struct{}), buckets: map[string]map[string]*entry{}, used: map[string]int64{}}
+	l := &Locker{o: o, closing: make(chan struct{}), buckets: map[string]map[string]*entry{}, used: map[string]int64{}, unseen: map[string]bool{}}
 	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -69,6 +71,9 @@ func Open(o Options) (*Locker, error) {
 	}
 	for _, name := range names {
 		l.load(name)
+	}
+	for owner := range l.used {
+		l.unseen[owner] = !o.Alive(owner)
 	}
 	l.sweeper.Go(l.keepSweeping)
 	return l, nil

@@ -135,6 +135,23 @@ func TestFilesGoWithTimeAndWithTheirTenant(t *testing.T) {
 	})
 }
 
+func TestAStoreThatHasLostItsTenantsCostsNoFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var known atomic.Bool
+		before := open(t, Options{})
+		must(put(before, ann, "text"))
+		l := open(t, Options{Dir: before.o.Dir, Alive: func(string) bool { return known.Load() }})
+		for _, step := range []struct {
+			known bool
+			files int
+		}{{false, 1}, {true, 1}, {false, 0}} {
+			known.Store(step.known)
+			time.Sleep(sweepPeriod + time.Second)
+			holds(t, l, step.files)
+		}
+	})
+}
+
 func TestFormat1IsReadAndWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const id = "sample_sample_sample1"

@@ -22,7 +22,8 @@ func (l *Locker) keepSweeping() {
 	}
 }
 
-// sweep deletes the files that have expired, and those of deleted owners.
+// sweep deletes the files that have expired, and those of deleted owners. An owner that was
+// never seen may be missing only because the store has lost its data, so its files are left to expire.
 func (l *Locker) sweep() {
 	l.mu.Lock()
 	owners := slices.Collect(maps.Keys(l.used))
@@ -33,9 +34,10 @@ func (l *Locker) sweep() {
 	}
 	var due []string
 	l.mu.Lock()
+	maps.DeleteFunc(l.unseen, func(owner string, _ bool) bool { return !deleted[owner] })
 	for _, bucket := range l.buckets {
 		for id, e := range bucket {
-			if l.expired(e) || deleted[e.Owner] {
+			if l.expired(e) || deleted[e.Owner] && !l.unseen[e.Owner] {
 				l.dropLocked(e)
 				due = append(due, id)
 			}
