@@ -60,7 +60,10 @@ func (c caller) call(route string, body any, headers ...string) answer {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
-	response := must((&http.Client{Timeout: 4 * tiertest.Patience}).Do(request))
+	response, err := (&http.Client{Timeout: 4 * tiertest.Patience}).Do(request)
+	if err != nil {
+		c.Fatal(err)
+	}
 	defer response.Body.Close()
 	return answer{c.T, response.StatusCode, response.Header, must(io.ReadAll(response.Body))}
 }
