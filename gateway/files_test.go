@@ -184,7 +184,7 @@ func TestADownloadThatFailsNeverLooksComplete(t *testing.T) {
 
 func TestADownloadEndsWithItsClientAndCountsInTheDrain(t *testing.T) {
 	r, k, session := serveSession(t, 0)
-	response := must(http.ReadResponse(r.dial().ask("HEAD "+session+"/files/endless", 0).reader, &http.Request{Method: http.MethodHead}))
+	response := must(http.ReadResponse(r.dial().ask("HEAD "+session+"/files/endless", 0).reader, &http.Request{Method: http.MethodHead})) //nolint:bodyclose // The next line closes it.
 	if response.Body.Close(); response.ContentLength != endlessBytes {
 		t.Errorf("HEAD gave %+v", response)
 	}

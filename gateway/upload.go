@@ -56,7 +56,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	switch {
 	case u.read > u.limit:
 		n, u.err = 0, s.tooLarge("the body")
-	case err == nil, err == io.EOF && u.read >= u.declared:
+	case err == nil, err == io.EOF && u.read >= u.declared: //nolint:errorlint // Only a bare io.EOF is a clean end.
 		u.err = err
 	case u.stopped.Load():
 		u.err = errUploadStopped
