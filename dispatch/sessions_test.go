@@ -29,12 +29,13 @@ func (s *site) everyCall(c Call) map[string]error {
 		"write": only(files.Write(ctx, "a", strings.NewReader("a"), 1)), "move": only(files.Move(ctx, "a", "b")), "remove": files.Remove(ctx, "a"),
 		"start": only(processes.Start(ctx, tiers.Command{Argv: []string{"true"}})), "processes": only(processes.List(ctx)),
 		"follow": only(processes.Follow(ctx, 7, tiers.NewCollector(10))), "input": processes.Input(ctx, 7, nil, true), "signal": processes.Signal(ctx, 7, 9),
+		"add context": s.AddContext(ctx, c, api.Context{Name: "a"}), "contexts": only(s.Contexts(ctx, c)), "remove context": s.RemoveContext(ctx, c, "a", ""),
 		"end": s.EndSession(ctx, c),
 	}
 }
 
-// working are the calls that the tenant's policy is checked for.
-var working = []string{"run", "explain", "resume", "fork", "write", "start", "input"}
+// resting are the calls that need no sandbox.
+var resting = []string{"get", "update", "interrupt", "pause", "open", "stat", "list", "add context", "contexts", "end"}
 
 func TestWhoMayUseASession(t *testing.T) {
 	t.Parallel()
@@ -113,10 +114,13 @@ func TestAChangeOfPolicyStopsWorkAndKeepsNoFilesBack(t *testing.T) {
 			}
 			s.start(nil).open(networked)
 			s.runs("1")
+			must(s.Pause(t.Context(), s.on()))
 			c.change(s)
 			for name, err := range s.everyCall(s.on()) {
-				if slices.Contains(working, name) {
+				if !slices.Contains(resting, name) {
 					s.fails(err, c.code, text)
+				} else if name == "open" || name == "stat" {
+					s.fails(err, api.CodeNotFound, "list the folder") // The shelf answers, and a box would have any file.
 				} else if err != nil {
 					t.Errorf("%s: got %v", name, err)
 				}

@@ -107,6 +107,15 @@ func (d desk) boundOutput() {
 		d.Errorf("got %d bytes, and %q", len(stdout), stderr)
 	}
 
+	pid = d.start(tiers.Command{Argv: []string{"sh", "-c", "head -c 1050000 /dev/zero; touch /tmp/over; head -c 1950000 /dev/zero"}, Awaited: true})
+	d.sh("for _ in {1..50}; do [ -e /tmp/over ] || sleep 0.01; done")
+	if stdout, stderr, _ := d.follow(pid, &follower{}); len(stdout) != 3000000 || stderr != "" {
+		d.Errorf("an awaited command gave %d bytes, and %q", len(stdout), stderr)
+	}
+	if _, _, code := d.follow(d.start(tiers.Command{Argv: []string{"sleep", "1000000"}, TimeoutMS: 1}), &follower{}); code != 137 {
+		d.Errorf("a command past its timeout ended with %d", code)
+	}
+
 	// It ticks until both followers have heard it, and then they both get everything.
 	pid = d.startShell("until [ -e /tmp/heard ]; do echo; sleep 0.01; done; head -c 3000000 /dev/zero")
 	var listening, done sync.WaitGroup
