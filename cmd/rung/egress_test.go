@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -105,6 +107,24 @@ func lacks(t *testing.T, what string, data []byte, secrets ...string) {
 	}
 }
 
+// folderLacks searches the store, the audit and the sessions' records. It passes over saved memory, which is large.
+func folderLacks(t *testing.T, dir string, secrets ...string) {
+	t.Helper()
+	const large = 8 << 20
+	sawName := false
+	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() && info.Size() < large {
+			data, _ := os.ReadFile(path) // The server may have removed it since.
+			lacks(t, path, data, secrets...)
+			sawName = sawName || strings.Contains(string(data), "API_TOKEN")
+		}
+		return nil
+	})
+	if !sawName {
+		t.Error("no file of the data folder names the secret, so the search missed its record")
+	}
+}
+
 func TestASecretReachesItsHostAndNothingElseOnLinux(t *testing.T) {
 	t.Parallel()
 	onLinux(t, func(t *testing.T, s shell, tier api.Tier) {
@@ -136,6 +156,7 @@ func TestASecretReachesItsHostAndNothingElseOnLinux(t *testing.T) {
 		parent.run(fmt.Sprintf("import probe\nprobe.call('%s/before')", allowed.URL), "")
 		allowed.got(t, "/before", storedValue)
 		must(user.Pause(ctx, made.ID))
+		folderLacks(t, s.data, storedValue, sealedValue)
 		fork := chat{t, user, must(user.Fork(ctx, made.ID, 1))[0].ID}
 		checkProbe(t, fork.run(probing(allowed, other, "fork"), ""), allowed, other, "fork")
 		fork.end()
@@ -148,7 +169,7 @@ func TestASecretReachesItsHostAndNothingElseOnLinux(t *testing.T) {
 			t.Errorf("the fork's denial is missing from %+v", records)
 		}
 		lacks(t, "the audit", must(json.Marshal(records)), storedValue, sealedValue, sealed["SEALED"])
-		lacks(t, "the log", []byte(server.stderr.String()), storedValue, sealedValue, sealed["SEALED"])
+		lacks(t, "the log", server.log.bytes(), storedValue, sealedValue, sealed["SEALED"])
 		parent.end()
 	})
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -165,12 +167,33 @@ type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr child.Tail
 	done           chan struct{}
+	// log is all of stderr.
+	log transcript
+}
+
+// transcript keeps all that is written to it.
+type transcript struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	return len(p), nil
+}
+
+func (t *transcript) bytes() []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return bytes.Clone(t.kept)
 }
 
 func (s shell) start(args ...string) *process {
 	s.t.Helper()
 	p := &process{t: s.t, cmd: s.command(binary, args...), done: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, io.MultiWriter(&p.log, &p.stderr)
 	if err := child.Start(p.cmd); err != nil {
 		s.t.Fatal(err)
 	}

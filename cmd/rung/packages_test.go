@@ -60,7 +60,7 @@ func TestAPackageIsInstalledOnceOnLinux(t *testing.T) {
 			s.failsWithTheReason()
 			s.keepsTenantsApart(sh)
 			s.servesSessions(sh)
-			lacks(t, "the log", []byte(s.stderr.String()), indexPassword)
+			lacks(t, "the log", s.log.bytes(), indexPassword)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 """What a program with a brokered secret can do, and what it can find."""
 
 import contextlib
+import http.client
 import os
 import urllib.request
 from pathlib import Path
@@ -14,7 +15,7 @@ def call(url: str, secret: str = "API_TOKEN") -> str:
     try:
         with urllib.request.urlopen(request) as response:
             answer: str = response.read().decode()
-    except OSError:
+    except (OSError, http.client.HTTPException):
         return "failed"
     with Path("answers.txt").open("a") as kept:
         print(answer, file=kept)
