@@ -6,6 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -46,7 +50,25 @@ type record struct {
 	Left     bool                      `json:"left,omitempty"`
 	Rungs    map[api.Tier]tiers.Status `json:"rungs,omitempty"`
 	Images   []*image.Image            `json:"images,omitempty"`
+	// API is where it listens for clients.
+	API string `json:"api,omitempty"`
 	Offer
+}
+
+// listeners are host:port of the node's two, as a sandbox on another might reach them.
+func (r *record) listeners() []string {
+	peer := strings.TrimPrefix(r.URL, "https://")
+	bound, err := netip.ParseAddrPort(r.API)
+	if err != nil {
+		return []string{peer}
+	}
+	host, _, _ := net.SplitHostPort(peer)
+	all := []string{peer, net.JoinHostPort(host, strconv.Itoa(int(bound.Port())))}
+	// On another host, these two kinds would name that host.
+	if !bound.Addr().IsUnspecified() && !bound.Addr().IsLoopback() {
+		all = append(all, r.API)
+	}
+	return all
 }
 
 // serverName is the name in the node's certificate, so that no other can answer at its address.

@@ -13,7 +13,6 @@ import (
 	"net"
 	"net/http"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +43,8 @@ type Options struct {
 	// AdvertiseURL is https://HOST:PORT, where peers reach Listen. By default it
 	// is the listener's address, with the host's name if that is every interface.
 	AdvertiseURL string
+	// API is the address at which the node listens for clients. Peers keep their sandboxes from it.
+	API string
 	// Redis and Tiers stay the caller's to close.
 	Redis  redis.UniversalClient
 	Tiers  []tiers.Tier
@@ -95,7 +96,7 @@ func Join(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{
 		self: record{
 			Format: format, Instance: rand.Text(), Node: o.Node, Zone: cmp.Or(o.Zone, api.ZonePublic), Arch: runtime.GOARCH,
-			Recipe: image.Recipe(),
+			Recipe: image.Recipe(), API: o.API,
 		},
 		redis: o.Redis, images: o.Images, silence: cmp.Or(o.Silence, DefaultSilence),
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), news: make(chan struct{}, 1), warned: map[string]bool{},
@@ -135,14 +136,14 @@ func (c *Cluster) Serve(host Host) {
 	c.log.Info("joined the cluster", "node", c.self.Node, "zone", c.self.Zone, "url", c.self.URL, "peers", len(c.Peers()))
 }
 
-// Addresses are host:port of this node's listener for peers, and of every peer's. A nil Cluster has none.
+// Addresses are host:port of this node's listeners, and of every peer's. A nil Cluster has none.
 func (c *Cluster) Addresses() []string {
 	if c == nil {
 		return nil
 	}
-	addresses := []string{c.listener.Addr().String(), strings.TrimPrefix(c.self.URL, "https://")}
+	addresses := append(c.self.listeners(), c.listener.Addr().String())
 	for _, p := range c.Peers() {
-		addresses = append(addresses, strings.TrimPrefix(p.record.URL, "https://"))
+		addresses = append(addresses, p.record.listeners()...)
 	}
 	return addresses
 }

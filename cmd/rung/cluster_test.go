@@ -44,6 +44,7 @@ func TestThreeNodesAreOneService(t *testing.T) {
 		{"a revoked key is refused on all", c.revocation},
 		{"a concurrency quota holds across nodes", c.quota},
 		{"a gateway with only Wasm hands runs to gVisor", c.handOff},
+		{"no policy opens a node's listeners or Redis", c.ownServices},
 		{"10,000 concurrent claims get no sandbox twice", c.claims},
 		{"only a killed node's runs fail", c.kill},
 		{"runs go on without Redis, and a draining node finishes its own", c.outageAndDrain},

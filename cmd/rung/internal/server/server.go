@@ -71,6 +71,7 @@ func (n *Node) start(ctx context.Context, listening string, undo *undo) (sv serv
 	if err != nil {
 		return sv, k, err
 	}
+	st.listening = listening
 	if st.vault, err = n.openVault(st.registry); err != nil {
 		return sv, k, err
 	}

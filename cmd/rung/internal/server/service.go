@@ -36,7 +36,7 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 	if s.Clustered() {
 		sv.peers, err = cluster.Join(ctx, cluster.Options{
 			Node: s.Node, Zone: api.Zone(s.Zone), Key: string(s.ClusterKey), Listen: string(s.PeerListen), AdvertiseURL: s.AdvertiseURL,
-			Redis: st.redis, Tiers: rungs, Images: images, Log: n.Log,
+			API: st.listening, Redis: st.redis, Tiers: rungs, Images: images, Log: n.Log,
 		})
 		if err != nil {
 			return sv, err

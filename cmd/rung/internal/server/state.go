@@ -23,6 +23,8 @@ type state struct {
 	// vault is nil on a node that serves no secrets. proxy is the way out that uses it.
 	vault *egress.Vault
 	proxy *egress.Proxy
+	// listening is the API's address.
+	listening string
 }
 
 // openState also keeps the registry current, until undo has run.
