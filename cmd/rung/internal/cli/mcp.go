@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"os/signal"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rung/rung/client"
@@ -9,6 +12,8 @@ import (
 
 func mcpCommand() *cobra.Command {
 	cmd := leaf("mcp", "Serve MCP on stdin and stdout, for a desktop client or an editor", func(cmd *cobra.Command, _ []string) error {
+		// A client that dies closes stdout too, and the sandbox must still be ended.
+		signal.Ignore(syscall.SIGPIPE)
 		// The server is found anew for each call: it may have been restarted, and another program may have its old port.
 		relay := mcprelay.Relay{Version: version(), Call: func(body func(*client.Client) error) error {
 			return calling(asTenant, func(_ *cobra.Command, c *client.Client, _ []string) error { return body(c) })(cmd, nil)
