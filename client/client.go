@@ -86,7 +86,7 @@ func (c *Client) do(ctx context.Context, method, path string, body, reply any, o
 	if err != nil {
 		return err
 	}
-	response, err := c.send(request, options)
+	response, err := c.send(request, options) //nolint:bodyclose // readReply closes it.
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (c *Client) Upload(ctx context.Context, session, path string, content io.Re
 		request.Body = http.NoBody
 	}
 	request.Header.Set("Content-Type", octetStream)
-	response, err := c.send(request, options)
+	response, err := c.send(request, options) //nolint:bodyclose // readReply closes it.
 	if err != nil {
 		return nil, err
 	}

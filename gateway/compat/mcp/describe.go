@@ -23,7 +23,7 @@ func (v *visit) descriptions() map[string]string {
 		state += ", if you pass the sandbox handle that the first result gives"
 	}
 	return map[string]string{
-		"run_code": "Run code in an isolated sandbox, as in a notebook's cell (but with no % or ! lines). " + state + ". " +
+		"run_code": "Run code in an isolated sandbox, as in a notebook's cell. " + state + ". " +
 			"Gives what is printed, the value of the last expression, and charts or saved pictures as images. The working directory is /workspace. " +
 			terms + languages + sentence(" Python packages", software.Python, 600),
 		"run_command": "Run a bash command in the same sandbox as run_code, as an ordinary user with no terminal. " +

@@ -188,7 +188,8 @@ func post(t *testing.T, server *servertest.Server, key, session, body string) (s
 	request.Header = http.Header{
 		"X-Api-Key": {key}, "Mcp-Session-Id": {session}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	must(0, err)
 	defer func() { _ = response.Body.Close() }()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }
