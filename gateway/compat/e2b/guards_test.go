@@ -25,7 +25,10 @@ func guards(t *testing.T, server *servertest.Server) {
 			request.Header.Set(headers[i], headers[i+1])
 		}
 		request.Close = true
-		reply := must(http.DefaultTransport.RoundTrip(request))
+		reply, err := http.DefaultTransport.RoundTrip(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer reply.Body.Close()
 		text := string(must(io.ReadAll(reply.Body)))
 		if reply.StatusCode != status || !strings.Contains(text, part) {

@@ -29,7 +29,7 @@ func (a *adapter) download(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Disposition", "attachment")
 	w.Header().Set("Content-Length", strconv.FormatInt(info.Size, 10))
 	if _, err := io.Copy(w, content); err != nil {
-		compat.Judge(r, err)
+		_ = compat.Judge(r, err) // Only the log can still be told.
 		panic(http.ErrAbortHandler)
 	}
 	return nil
@@ -90,7 +90,7 @@ func eachFile(form *multipart.Reader, do func(name string, content io.Reader) er
 	for count := 0; ; count++ {
 		part, err := form.NextRawPart()
 		switch {
-		case err == io.EOF && count > 0: //nolint:errorlint // One that is wrapped is a form that was cut short.
+		case err == io.EOF && count > 0: // One that is wrapped is a form that was cut short.
 			return nil
 		case err != nil:
 			return broken(err)
