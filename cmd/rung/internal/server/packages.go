@@ -12,7 +12,7 @@ import (
 
 // offerPackages gives nil if they are off.
 func (n *Node) offerPackages(images *image.Store) (*dispatch.Packages, error) {
-	offer, err := n.Settings.Packages.Offer(filepath.Join(n.Settings.CacheDir, "packages"))
+	offer, err := n.Settings.Offer(filepath.Join(n.Settings.CacheDir, "packages"))
 	if offer == nil {
 		return nil, err
 	}
