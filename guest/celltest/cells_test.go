@@ -79,6 +79,7 @@ func TestCells(t *testing.T) {
 	keeper := gvisortest.New(t).(tiers.Keeper)
 	box := tiertest.OpenSession(t, keeper, api.Limits{})
 	t.Run("python", func(t *testing.T) { play(t, box, api.Python, pythonSteps...) })
+	t.Run("notebook", func(t *testing.T) { play(t, box, api.Python, notebookSteps...) })
 	t.Run("javascript", func(t *testing.T) { play(t, box, api.JavaScript, nodeSteps...) })
 	t.Run("bash", func(t *testing.T) { play(t, box, api.Bash, shellSteps...) })
 	t.Run("an interrupt hits no other cell", func(t *testing.T) { raceInterrupts(t, box) })

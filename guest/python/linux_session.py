@@ -1,12 +1,13 @@
 """Runs a session's cells in one __main__, each as the next in a notebook. docs/cells.md has the protocol."""
 
+import builtins
 import io
 import linecache
 import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from time import monotonic
 from types import CodeType, FrameType
 from typing import Any, NoReturn, Protocol
@@ -22,6 +23,9 @@ _PREFIX = "<cell "
 _RECOUNT = 0.02
 # Where stdout and stderr are kept, out of programs' way.
 _SPARES = {1: 201, 2: 202}
+_FOLDER = os.path.dirname(__file__)
+# A process that multiprocessing spawns imports the running cell, and mustn't run its commands again.
+_NO_MAGICS = "{} = __import__('unittest.mock').mock.MagicMock()\n"
 
 
 class Channel(Protocol):
@@ -56,6 +60,7 @@ class Session:
         self._armed = self._early = False
         self._on_interrupt = self._interrupted
         self._loop: Any = None
+        self._last: object = None
         self._sources: list[str] = []
         self._stdin: io.TextIOWrapper | None = None
         self._had_stdin = True
@@ -152,7 +157,32 @@ class Session:
             self._armed = False
 
     def _evaluate(self, source: str) -> None:
-        parts = [part for part in rung_cell._compile(source) if part]
+        try:
+            compiled = rung_cell._compile(source)
+        except SyntaxError:
+            compiled = None
+        if compiled:
+            self._execute(compiled)
+        else:
+            self._evaluate_as_notebook(source)
+
+    def _evaluate_as_notebook(self, source: str) -> None:
+        sys.path.insert(0, _FOLDER)
+        try:
+            import linux_magics
+            import linux_notebook
+        finally:
+            sys.path.remove(_FOLDER)
+        cell = linux_notebook.translate(source, rung_cell.FILENAME)
+        compiled = rung_cell._compile(cell.python)
+        magics = linux_magics.Magics(self._scope, lambda: self._imports.refresh(thoroughly=True))
+        vars(builtins)[linux_notebook.NAME] = magics
+        self._sources[-1] = _NO_MAGICS.format(linux_notebook.NAME) + cell.python
+        with magics.timer() if cell.timed else nullcontext():
+            self._execute(compiled)
+
+    def _execute(self, compiled: tuple[CodeType | None, CodeType | None]) -> None:
+        parts = [part for part in compiled if part]
         value = None
         if any(part.co_flags & rung_cell._COROUTINE for part in parts):
             value = self._await(self._evaluate_in_loop(parts))
@@ -160,6 +190,9 @@ class Session:
             for part in parts:
                 value = eval(part, self._scope)
         if value is not None:
+            # As at Python's prompt, a program's own _ comes first. So does the one that gettext installs.
+            if (held := vars(builtins).get("_")) is self._last or not callable(held):
+                self._last = vars(builtins)["_"] = value
             self._screen.show(value, last=True)
 
     async def _evaluate_in_loop(self, parts: list[CodeType]) -> object:
