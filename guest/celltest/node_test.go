@@ -47,4 +47,7 @@ var nodeSteps = []step{
 		code: "const before = ticks\nwhile (ticks == before) await new Promise((r) => setTimeout(r, 5));\n[scale(), server.listening, elder.signalCode].join()",
 		want: want{Result: "'70,true,'"},
 	},
+
+	{code: "void require('node:test')('passes', () => {})", want: want{StdoutStart: "TAP version"}},
+	{code: "Promise.reject(new EvalError('why')); void 0", want: want{Exception: "EvalError", StderrHas: "EvalError: why"}},
 }

@@ -90,12 +90,26 @@ function finish() {
   send({ type: "done", cell: number, code, exception, cpu_us: userCPUTime + systemCPUTime, peak_bytes: maxRSS * 1024 });
 }
 
-/** @param {unknown} thrown */
-function fail(thrown) {
+/** @param {unknown} thrown @param {(code: number, exception: object) => void} end */
+function fail(thrown, end = halt) {
   if (running?.halted) return; // Cancelling its work is what threw.
   const { name, message, traceback } = cell.describe(thrown, engine.inspect);
-  halt(1, { name, message: message.slice(0, MAX_TEXT), traceback: traceback.slice(0, MAX_TEXT) });
+  end(1, { name, message: message.slice(0, MAX_TEXT), traceback: traceback.slice(0, MAX_TEXT) });
   process.stderr.write(traceback);
+}
+
+/**
+ * Offers an uncaught error to the listeners. For one from outside its tests, that of node:test only sets the
+ * exit code, and saves the reason for an exit that never comes. Its tests go on, as cancelling one would stall the rest.
+ * @param {unknown} thrown @param {() => boolean} offer
+ */
+function uncaught(thrown, offer) {
+  const testing = /** @type {any} */ (process).moduleLoadList.includes("NativeModule internal/test_runner/harness");
+  const before = process.exitCode;
+  if (testing) process.exitCode = undefined;
+  if (!offer()) fail(thrown);
+  else if (testing && process.exitCode) fail(thrown, (_, exception) => running && (running.exception ??= exception));
+  process.exitCode ??= before;
 }
 
 /** Keeps the process through all that would end it. */
@@ -105,10 +119,8 @@ function survive() {
   /** A program can remove listeners, but not this. @this {unknown} @param {string} event @param {unknown[]} args */
   function intercept(event, ...args) {
     if (event === "beforeExit") finish();
-    else if (!emit.call(this, event, ...args)) {
-      if (event !== "uncaughtException" && event !== "unhandledRejection") return false;
-      fail(args[0]);
-    }
+    else if (event !== "uncaughtException" && event !== "unhandledRejection") return emit.call(this, event, ...args);
+    else uncaught(args[0], () => emit.call(this, event, ...args));
     return true;
   }
   process.emit = /** @type {any} */ (intercept);
