@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/rung/rung/api"
@@ -56,52 +55,10 @@ func (s *Session) fault(ctx context.Context, l *life, err error) error {
 }
 
 // Files is the workspace. Each call resumes the session, and keeps it from pausing, as an open reader does.
+// If it can't be resumed, Stat, List and Open answer from the shelf.
 func (s *Session) Files() tiers.Files { return files{s} }
 
 type files struct{ s *Session }
-
-func (f files) Stat(ctx context.Context, path string) (api.FileInfo, error) {
-	return ask(ctx, f.s, func(ctx context.Context, l *life) (api.FileInfo, error) { return l.box.Files().Stat(ctx, path) })
-}
-
-func (f files) List(ctx context.Context, path string, depth int) (*api.FileList, error) {
-	return ask(ctx, f.s, func(ctx context.Context, l *life) (*api.FileList, error) { return l.box.Files().List(ctx, path, depth) })
-}
-
-func (f files) Open(ctx context.Context, path string) (io.ReadCloser, api.FileInfo, error) {
-	ctx, l, leave, err := f.s.hold(ctx, &turn{})
-	if err != nil {
-		return nil, api.FileInfo{}, err
-	}
-	content, info, err := l.box.Files().Open(ctx, path)
-	if err != nil {
-		defer leave()
-		return nil, info, f.s.fault(ctx, l, err)
-	}
-	// A reader whose context has ended holds nothing up, closed or not.
-	context.AfterFunc(ctx, leave)
-	return &download{content, func(err error) error { return f.s.fault(ctx, l, err) }, leave}, info, nil
-}
-
-// download is a file's reader, which holds a turn.
-type download struct {
-	content io.ReadCloser
-	fault   func(error) error
-	leave   func()
-}
-
-func (d *download) Read(p []byte) (int, error) {
-	n, err := d.content.Read(p)
-	if errors.Is(err, io.EOF) {
-		return n, err
-	}
-	return n, d.fault(err)
-}
-
-func (d *download) Close() error {
-	defer d.leave()
-	return d.content.Close()
-}
 
 func (f files) Write(ctx context.Context, path string, content io.Reader, size int64) (api.FileInfo, error) {
 	return f.change(ctx, func(ctx context.Context, to tiers.Files) (api.FileInfo, error) {
@@ -129,7 +86,7 @@ func (f files) change(ctx context.Context, do func(context.Context, tiers.Files)
 	return ask(ctx, f.s, func(ctx context.Context, l *life) (api.FileInfo, error) {
 		info, err := do(ctx, l.box.Files())
 		if err == nil {
-			f.s.shelveSoon(l)
+			f.s.changed(l)
 		}
 		return info, err
 	})

@@ -120,7 +120,7 @@ func (s *Session) lendTo(forks []*Session) (*shelf.Shelf, error) {
 	}
 	for _, fork := range forks {
 		fork.data.Language, fork.data.Notice, fork.data.Interpreters = data.Language, data.Notice, maps.Clone(data.Interpreters)
-		fork.data.Contexts, fork.data.Cells = data.Contexts, maps.Clone(data.Cells)
+		fork.data.Contexts, fork.data.Cells, fork.data.Unshelved = data.Contexts, maps.Clone(data.Cells), data.Unshelved
 		fork.resize(&fork.data.StateBytes, data.StateBytes)
 		fork.resize(&fork.data.ShelfBytes, data.ShelfBytes)
 		if s.state == "" {

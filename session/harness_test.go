@@ -27,6 +27,7 @@ type node struct {
 	mu                   sync.Mutex
 	held, quota, outfits int
 	deleted              bool
+	refusal              error
 	spent                time.Duration
 	events               []string
 }
@@ -86,6 +87,11 @@ func (n *node) Hold(context.Context, *Record) (func(), error) {
 	}
 	n.held++
 	return func() { n.with(func() { n.held-- }) }, nil
+}
+
+func (n *node) Permit(context.Context, *Record) (err error) {
+	n.with(func() { err = n.refusal })
+	return err
 }
 
 func (n *node) Outfit(context.Context, *Record, tiers.Box, bool) (func(), error) {

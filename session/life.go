@@ -22,6 +22,8 @@ type life struct {
 	saving bool
 	// behind is true if the shelf may lack something, and shelving while a goroutine sees to that.
 	behind, shelving bool
+	// changes counts those that callers were told of.
+	changes int
 	// note says how it was lost, if it was.
 	note string
 }
@@ -142,13 +144,17 @@ func (s *Session) noteLocked(cause string) {
 	for name := range s.data.Interpreters {
 		s.data.Interpreters[name] = lossNote(cause)
 	}
-	s.dirty = true
+	if s.data.Unshelved {
+		s.notifyLocked(unshelvedNote)
+	}
+	s.data.Unshelved, s.dirty = false, true
 }
 
-// noteCrash is for a session that was just read back. It was running when its server died if it has interpreters but no saved state.
+// noteCrash is for a session that was just read back. It was running when its server died if it has no saved state, but
+// interpreters or unshelved changes.
 func (s *Session) noteCrash() {
-	crashed := false
 	s.mu.Lock()
+	crashed := s.state == "" && s.data.Unshelved
 	for _, note := range s.data.Interpreters {
 		crashed = crashed || s.state == "" && note == ""
 	}

@@ -58,6 +58,9 @@ type Hooks interface {
 	// Hold takes a session's place in its quota: at its creation, for each fork,
 	// and at Start, where a refusal is ignored. release is called when the session ends.
 	Hold(ctx context.Context, r *Record) (release func(), err error)
+	// Permit gives an *api.Error if the session may not run at the moment. It is asked
+	// before each resume, and from time to time of a running session, which is then paused.
+	Permit(ctx context.Context, r *Record) error
 	// Outfit prepares a Box that was just opened, which is fresh, or resumed. undo, which may be nil, is called when the Box ends.
 	Outfit(ctx context.Context, r *Record, box tiers.Box, fresh bool) (undo func(), err error)
 	// Alive is false once the owner is gone, which ends the session. It must be quick.

@@ -41,6 +41,11 @@ func (s *Session) pauseUnasked(unused time.Duration, why string) bool {
 		return false
 	}
 	defer s.leave(t)
+	return s.pauseOwn(why)
+}
+
+// pauseOwn is a pause that the Manager chose, and says whether it succeeded. It needs a soleTurn.
+func (s *Session) pauseOwn(why string) bool {
 	s.work.Lock()
 	defer s.work.Unlock()
 	if err := s.pause(true); err != nil {

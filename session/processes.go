@@ -64,7 +64,7 @@ func (p processes) follow(ctx context.Context, pid int, sink tiers.Sink, again b
 	exitCode, err := l.box.Processes().Follow(ctx, pid, sink)
 	switch {
 	case err == nil:
-		s.shelveSoon(l)
+		s.changed(l)
 	case errors.Is(context.Cause(ctx), errCut):
 		return 0, errCut
 	}

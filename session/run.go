@@ -84,9 +84,7 @@ func (s *Session) enrol(interpreter string) (first bool, err error) {
 	case full:
 		return false, api.Errorf(api.CodeInvalidRequest, "context: the session has had %d contexts; use one of those, or create another session", maxInterpreters)
 	}
-	if err := s.store(); err != nil {
-		s.m.log.Error("a session's record can't be written", "session", s.id, "error", err)
-	}
+	s.storeOrLog()
 	return true, nil
 }
 

@@ -29,6 +29,8 @@ type Session struct {
 	stranger bool
 	// tending is true while one of the sweep's chores is at work on it.
 	tending atomic.Bool
+	// vetting is true while the sweep asks whether it may run, or pauses it for that.
+	vetting atomic.Bool
 
 	// work is held to start, save, copy or remove it.
 	work sync.Mutex
@@ -45,7 +47,9 @@ type Session struct {
 	mu   sync.Mutex
 	data stored
 	// dirty is true while data has changes that can wait to be written.
-	dirty  bool
+	dirty bool
+	// marked is true while the record on the disk is sure to have Unshelved set.
+	marked bool
 	ended  bool
 	turns  []*turn
 	life   *life

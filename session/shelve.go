@@ -6,10 +6,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/rung/rung/session/shelf"
 	"github.com/rung/rung/tiers"
+)
+
+const (
+	unshelvedNote = "the session's sandbox was lost soon after files were uploaded or changed, so the last changes may be lost"
+	// maxNoticeBytes is the length beyond which older notices give way.
+	maxNoticeBytes = 8 << 10
 )
 
 // openShelf needs work. A damaged shelf is begun again, which is a loss if it held the only copy.
@@ -48,11 +55,39 @@ func (s *Session) restore(ctx context.Context, box tiers.Box) error {
 	return err
 }
 
-// notify has the session's next reply tell of a loss.
+// notify has the session's next reply tell of a loss, even after a crash.
 func (s *Session) notify(notice string) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.data.Notice, s.dirty = notice, true
+	s.notifyLocked(notice)
+	s.mu.Unlock()
+	s.storeOrLog()
+}
+
+func (s *Session) notifyLocked(notice string) {
+	switch earlier := s.data.Notice; {
+	case earlier == "" || len(earlier) > maxNoticeBytes:
+		s.data.Notice = notice
+	case !strings.Contains(earlier, notice):
+		s.data.Notice += "; " + notice
+	}
+	s.dirty = true
+}
+
+// changed comes before a caller is told of a change to the files. The shelf follows behind its back, so
+// the record says first that it is behind: a session may have no interpreter whose loss would tell of that.
+func (s *Session) changed(l *life) {
+	s.mu.Lock()
+	if l.changes++; s.life == l {
+		s.data.Unshelved = true
+	} else if l.note != "" {
+		s.notifyLocked(unshelvedNote)
+	}
+	stored := s.marked && s.life == l
+	s.mu.Unlock()
+	if !stored {
+		s.storeOrLog()
+	}
+	s.shelveSoon(l)
 }
 
 // shelve brings the shelf up to date. After a failure the last copy stands. It needs work.
@@ -60,6 +95,9 @@ func (s *Session) shelve(l *life) {
 	if l.ctx.Err() != nil {
 		return
 	}
+	s.mu.Lock()
+	changes := l.changes
+	s.mu.Unlock()
 	target, err := s.openShelf(false)
 	if err == nil {
 		err = target.Sync(l.ctx, l.box.Files(), s.limits().WorkspaceMB<<20)
@@ -67,6 +105,11 @@ func (s *Session) shelve(l *life) {
 	}
 	if err != nil && !s.bury(l, err) && l.ctx.Err() == nil {
 		s.m.log.Warn("a session's files can't be copied", "session", s.id, "error", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if behind := err != nil || l.changes != changes; s.life == l && behind != s.data.Unshelved {
+		s.data.Unshelved, s.dirty = behind, true
 	}
 }
 

@@ -38,9 +38,11 @@ type stored struct {
 	// Contexts are those that the caller has it remember.
 	Contexts []api.Context `json:"contexts,omitempty"`
 	// Notice is a note for the next reply of any interpreter.
-	Notice     string `json:"notice,omitempty"`
-	StateBytes int64  `json:"state_bytes,omitempty"`
-	ShelfBytes int64  `json:"shelf_bytes,omitempty"`
+	Notice string `json:"notice,omitempty"`
+	// Unshelved is true while the shelf may lack a change that a caller was told of.
+	Unshelved  bool  `json:"unshelved,omitempty"`
+	StateBytes int64 `json:"state_bytes,omitempty"`
+	ShelfBytes int64 `json:"shelf_bytes,omitempty"`
 }
 
 // folderOverhead is what even an empty session takes of the disk.
@@ -57,7 +59,7 @@ func (s *Session) store() error {
 	s.mu.Lock()
 	data := s.data
 	data.Record = s.recordLocked()
-	data.Busy, s.dirty = false, false
+	data.Busy, s.dirty, s.marked = false, false, s.marked && data.Unshelved
 	text, err := json.Marshal(data)
 	ended := s.ended
 	s.mu.Unlock()
@@ -69,12 +71,17 @@ func (s *Session) store() error {
 		err = syncPath(s.m.options.Dir)
 		s.listed = err == nil
 	}
-	if err != nil {
-		s.mu.Lock()
-		s.dirty = true
-		s.mu.Unlock()
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dirty, s.marked = s.dirty || err != nil, err == nil && data.Unshelved
 	return err
+}
+
+// storeOrLog is for a call that goes ahead whether or not the record is written. The sweep tries again.
+func (s *Session) storeOrLog() {
+	if err := s.store(); err != nil {
+		s.m.log.Error("a session's record can't be written", "session", s.id, "error", err)
+	}
 }
 
 // flush writes the record if it has changed.

@@ -5,7 +5,7 @@ import "time"
 // The sweep's period, and in how many sweeps it does each slower chore.
 const (
 	sweepPeriod = time.Second
-	// chargeEvery is for CPU, and for asking whether the owner is alive.
+	// chargeEvery is for CPU, and for asking whether the owner is alive and the session may run.
 	chargeEvery = 5
 	// flushEvery is for records, and shelveEvery for the files that background processes write.
 	flushEvery  = 30
@@ -59,6 +59,7 @@ func (s *Session) tend(now time.Time, round int) {
 	}
 	if l != nil && round%chargeEvery == 0 {
 		s.charge(l, claimable)
+		s.vetSoon()
 	}
 	if l != nil && round%shelveEvery == 0 {
 		s.shelveSoon(l)

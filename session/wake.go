@@ -37,6 +37,11 @@ func (s *Session) awake(ctx context.Context, patience time.Duration) (*life, err
 		if attempt == maxWakings {
 			return nil, api.Errorf(api.CodeTierUnavailable, "the session's sandbox died each time that it was started; the server's log has the cause")
 		}
+		if err := s.m.hooks.Permit(ctx, s.view()); ctx.Err() != nil {
+			return nil, whyStopped(ctx)
+		} else if err != nil {
+			return nil, err
+		}
 		w, err := s.wake(deadline)
 		if err != nil {
 			return nil, err

@@ -22,6 +22,13 @@ func (m *Meter) Count(ctx context.Context, caller *tenants.Caller, computes bool
 	return m.rateLocked(a), err
 }
 
+// CheckCPU refuses a tenant that has spent the day's CPU. It counts nothing.
+func (m *Meter) CheckCPU(ctx context.Context, caller *tenants.Caller) error {
+	a := m.lockAccount(caller)
+	defer a.mu.Unlock()
+	return m.takeLocked(ctx, a, cpu)
+}
+
 // Spend charges CPU time that belongs to no run, such as that of a session's background processes.
 func (m *Meter) Spend(caller *tenants.Caller, tier api.Tier, spent time.Duration) {
 	wall := m.o.wall()
