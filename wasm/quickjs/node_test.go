@@ -92,7 +92,7 @@ func onRunner(t *testing.T, request api.RunRequest) *api.RunReply {
 			}
 		}
 	}()
-	reply := runNode(t, request, theirs, "--require", stay, filepath.Join(dir, node.Entry))
+	reply := runNode(t, request, theirs, append([]string{"--require", stay}, node.Command(dir)[1:]...)...)
 	_ = theirs.Close()
 	<-done
 	if told == nil || *told != reply.ExitCode {
