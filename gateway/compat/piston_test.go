@@ -3,14 +3,10 @@ package compat_test
 import (
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/internal/cachedir"
 	"github.com/rung/rung/internal/servertest"
 	"github.com/rung/rung/tiers/tiertest"
 )
@@ -45,32 +41,5 @@ func piston(t *testing.T, server *servertest.Server) {
 	c.call("POST /api/v2/execute", `{"files": [`+strings.Repeat("{},", 200_000)+`{}]}`).is(413, fields{"message": part("values")})
 	c.call("GET /api/v2/connect", nil).is(404, fields{"message": part("/api/v2/connect")})
 
-	script := must(os.ReadFile("piston/client/client.js"))
-	// From stdin, a script finds the packages of the folder that it runs in.
-	node := exec.CommandContext(t.Context(), "node", "-", c.base, key, fmt.Sprint(tiertest.Patience.Milliseconds()))
-	node.Dir, node.Stdin = installPistonClient(t), strings.NewReader(string(script))
-	if out, err := node.CombinedOutput(); err != nil || !strings.Contains(string(out), "all passed") {
-		t.Errorf("piston-client: %v\n%s", err, out)
-	}
-}
-
-func installPistonClient(t *testing.T) string {
-	if _, err := exec.LookPath("npm"); err != nil {
-		tiertest.Missing(t, err)
-	}
-	dir := filepath.Join(servertest.CacheDir(t), "piston-client-"+cachedir.Key(string(must(os.ReadFile("piston/client/package-lock.json")))))
-	if err := cachedir.Ensure(t.Context(), dir, func(dir string) error {
-		if err := os.CopyFS(dir, os.DirFS("piston/client")); err != nil {
-			return err
-		}
-		npm := exec.CommandContext(t.Context(), "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
-		npm.Dir = dir
-		if out, err := npm.CombinedOutput(); err != nil {
-			return fmt.Errorf("npm ci: %w\n%s", err, out)
-		}
-		return nil
-	}); err != nil {
-		t.Fatal(err)
-	}
-	return dir
+	servertest.Node(t, "piston/client/client.js", "PISTON_URL="+c.base, "PISTON_KEY="+key, fmt.Sprint("PATIENCE_MS=", tiertest.Patience.Milliseconds()))
 }

@@ -19,7 +19,7 @@ func commandLine(t *testing.T, s *servertest.Server) {
 		public := pemOf("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(signer.Public())))
 		must(0, os.WriteFile(filepath.Join(dir, "key.pub"), []byte(public), 0o600))
 		env := []string{"RUNG_URL=" + s.URL, "RUNG_ADMIN_KEY=" + servertest.AdminKey, "RUNG_DATA_DIR=" + dir, "HOME=" + dir}
-		out := command(t, dir, env, program, append(args, "--jwt-public-key", "key.pub", "--json")...)
+		out := servertest.Command(t, dir, env, program, append(args, "--jwt-public-key", "key.pub", "--json")...)
 		must(0, json.NewDecoder(strings.NewReader(out[strings.Index(out, "{"):])).Decode(&key))
 		return key
 	}

@@ -91,7 +91,7 @@ test("what isn't supported says so", async () => {
 
 test("pause, list, connect and kill", async () => {
   assert.deepEqual([await box.pause(), await box.pause(), await box.isRunning()], [true, false, false]);
-  const listed = await Sandbox.list({ query: { metadata, state: ["paused"] } }).nextItems();
+  const listed = await Sandbox.list({ query: { metadata, state: ["paused"] }, requestTimeoutMs: 0 }).nextItems();
   assert.deepEqual(
     listed.map((item) => [item.sandboxId, item.metadata]),
     [[box.sandboxId, metadata]],

@@ -1,16 +1,15 @@
 // Drives LibreChat's real tools, and uploads with the libraries that LibreChat uses.
-// It is given CLIENT_MODULES, LIBRECHAT_CODE_BASEURL and CODEAPI_JWT_PRIVATE_KEY.
+// It is given NODE_PATH, LIBRECHAT_CODE_BASEURL and CODEAPI_JWT_PRIVATE_KEY.
 "use strict";
 
 const assert = require("node:assert/strict");
 const crypto = require("node:crypto");
-const { createRequire } = require("node:module");
 const net = require("node:net");
 const { Readable } = require("node:stream");
 const { test } = require("node:test");
 const { pathToFileURL } = require("node:url");
 
-const { CLIENT_MODULES: modules, LIBRECHAT_CODE_BASEURL: base, CODEAPI_JWT_PRIVATE_KEY: privateKey } = process.env;
+const { NODE_PATH: modules, LIBRECHAT_CODE_BASEURL: base, CODEAPI_JWT_PRIVATE_KEY: privateKey } = process.env;
 
 // No library may call anything but the server under test.
 const server = new URL(base);
@@ -24,9 +23,8 @@ net.Socket.prototype.connect = function (...args) {
   return connect.apply(this, args);
 };
 
-const installed = createRequire(`${modules}/`);
-const axios = installed("axios");
-const Form = installed("form-data");
+const axios = require("axios");
+const Form = require("form-data");
 
 // The package's own entry point would load every model provider, and tracing.
 const tools = (name) => import(pathToFileURL(`${modules}/@librechat/agents/dist/esm/tools/${name}.mjs`).href);

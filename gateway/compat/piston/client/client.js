@@ -1,11 +1,12 @@
-// Drives the real piston-client. Its arguments are the adapter's URL, a key and a timeout in milliseconds.
+// Drives the real piston-client. It is given PISTON_URL, PISTON_KEY and PATIENCE_MS.
 "use strict";
 
 const assert = require("node:assert/strict");
+const { test } = require("node:test");
 
-async function main() {
-  const { piston } = await import("piston-client");
-  const [server, key, patience] = process.argv.slice(2);
+test("runtimes and execute", async () => {
+  const { piston } = await import(require.resolve("piston-client"));
+  const { PISTON_URL: server, PISTON_KEY: key, PATIENCE_MS: patience } = process.env;
   const client = piston({ server: `${server}/key/${key}/` });
   const patient = { runTimeout: Number(patience) };
 
@@ -39,7 +40,4 @@ async function main() {
 
   assert.match((await client.execute("rust", "fn main() {}")).message, /"bash" "javascript" "python" "typescript"/);
   assert.match((await piston({ server }).execute("python", "1")).message, /no API key/);
-  console.log("all passed");
-}
-
-main();
+});
