@@ -76,6 +76,12 @@ func guards(t *testing.T, server *servertest.Server) {
 	expect(400, "damaged", "POST /files?path=a", "x", inside("Content-Encoding", "gzip")...)
 	expect(400, "cut short", "POST /files", "--b\r\nContent-Disposition: form-data; filename=a\r\n\r\nhalf", inside("Content-Type", "multipart/form-data; boundary=b")...)
 	expect(404, "", "GET /files?path=a", "", inside()...)
+	form := inside("Content-Type", "multipart/form-data; boundary=b")
+	const file, field = "--b\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\nwhole\r\n", "--b\r\nContent-Disposition: form-data; name=note\r\n\r\nx\r\n"
+	expect(400, "cut short", "POST /files", file+"--b\r\nContent-Disposition: form-data; name=fi", form...)
+	expect(400, "holds no file", "POST /files?path=a", field+"--b--", form...)
+	expect(200, "/home/user/a", "POST /files?path=a", file+field+"--b--", form...)
+	expect(200, "whole", "GET /files?path=a", "", inside()...)
 
 	must(0, server.Admin.RevokeKey(t.Context(), key.ID))
 	expect(401, "revoked", "POST /execute", `{"code": "1"}`, inside()...)

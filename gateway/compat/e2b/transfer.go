@@ -71,7 +71,7 @@ func (a *adapter) upload(w http.ResponseWriter, r *http.Request) error {
 	var err error
 	named := r.URL.Query().Get("path")
 	if kind, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "multipart/form-data" {
-		err = eachFile(multipart.NewReader(body, params["boundary"]), func(name string, content io.Reader) error {
+		err = eachFile(compat.Form(body, params["boundary"]), func(name string, content io.Reader) error {
 			return write(cmp.Or(named, name), &bounded{content, most}, -1)
 		})
 	} else {
@@ -87,11 +87,13 @@ func (a *adapter) upload(w http.ResponseWriter, r *http.Request) error {
 var formEscapes = strings.NewReplacer("%22", `"`, "%0A", "\n", "%0D", "\r")
 
 func eachFile(form *multipart.Reader, do func(name string, content io.Reader) error) error {
-	for count := 0; ; count++ {
+	for count, found := 0, false; ; count++ {
 		part, err := form.NextRawPart()
 		switch {
-		case err == io.EOF && count > 0: // One that is wrapped is a form that was cut short.
+		case errors.Is(err, io.EOF) && found:
 			return nil
+		case errors.Is(err, io.EOF):
+			return compat.Invalid("the body", "holds no file; send one as a part named file")
 		case err != nil:
 			return broken(err)
 		case count == maxParts:
@@ -99,6 +101,10 @@ func eachFile(form *multipart.Reader, do func(name string, content io.Reader) er
 		}
 		// Part.FileName would drop the folders.
 		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		if params["filename"] == "" && params["name"] != "file" {
+			continue // A mere field would overwrite the file that the URL names.
+		}
+		found = true
 		if err := do(formEscapes.Replace(params["filename"]), part); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/dispatch"
@@ -69,7 +68,7 @@ func (a *adapter) receive(w http.ResponseWriter, r *http.Request, batch bool) er
 	anyone, _ := a.locker(r, "")
 	body := http.MaxBytesReader(nil, r.Body, anyone.MaxFileBytes()+formBytes)
 	f := &form{a: a, r: r, batch: batch, fields: url.Values{}}
-	if err := f.read(multipart.NewReader(io.MultiReader(body, strings.NewReader("\r\n"), cutShort{}), params["boundary"])); err != nil {
+	if err := f.read(compat.Form(body, params["boundary"])); err != nil {
 		f.discard()
 		return err
 	}
@@ -161,11 +160,6 @@ func (f *form) discard() {
 		}
 	}
 }
-
-// cutShort follows a body. Package multipart would take an end amid a part's headers for the form's own.
-type cutShort struct{}
-
-func (cutShort) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }
 
 // partReader makes a part's faults the client's.
 type partReader struct{ part *multipart.Part }
