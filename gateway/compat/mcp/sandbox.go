@@ -90,7 +90,7 @@ func (v *visit) locate(s *sandbox, ended string) (err error) {
 	}
 	switch {
 	case s.handle == "":
-		s.session, s.fresh, err = v.elect(s.name)
+		s.session, s.fresh, err = v.findOrOpen(s.name)
 	case !s.mustExist:
 		var made api.Session
 		made, err = v.open(s.name)
