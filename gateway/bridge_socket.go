@@ -2,13 +2,19 @@ package gateway
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/rung/rung/tenants"
 )
 
 // pacedSocket writes for as long as the client keeps pace, and no deadline has passed.
@@ -85,5 +91,22 @@ func (h *hijacked) wait(working context.Context) {
 	select {
 	case <-h.closed:
 	case <-working.Done():
+	}
+}
+
+// hold is compat.Service's Hold. Each message counts as a body of its own, as it arrives.
+func (s *Server) hold(caller *tenants.Caller, message io.Reader) (data []byte, release func(), err error) {
+	e := &exchange{caller: caller}
+	release = func() { s.bodies.release(e) }
+	for {
+		data = slices.Grow(data, bytes.MinRead)
+		n, err := message.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+		if err = cmp.Or(s.bodies.take(e, int64(n)), err); err == io.EOF { //nolint:errorlint // A wrapped one is a connection that broke.
+			return data, release, nil
+		} else if err != nil {
+			release()
+			return nil, nil, err
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/rung/rung/dispatch"
 	"github.com/rung/rung/gateway/compat"
 	"github.com/rung/rung/tenants"
+	"github.com/rung/rung/tiers/tiertest"
 )
 
 // plain is an adapter that does what its path says, and refuses in plain text.
@@ -206,5 +208,47 @@ func TestAShutdownWaitsForStreamsAndSockets(t *testing.T) {
 	_ = socket.Close(websocket.StatusNormalClosure, "")
 	if err := await(t, done); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAWebSocketsMessagesCountAsBodies(t *testing.T) {
+	r, _ := servePlain(t)
+	large := `{"header": {"msg_type": "kernel_info_request"}, "padding": "` + strings.Repeat("a", 4*freeBytes)
+	dial := func() *websocket.Conn {
+		socket, _, err := websocket.Dial(t.Context(), "ws://"+r.addr+"/compat/jupyter/api/kernels/lone_1/channels?token="+r.key, nil) //nolint:bodyclose // Dial keeps it.
+		must(0, err)
+		t.Cleanup(func() { _ = socket.CloseNow() })
+		return socket
+	}
+	holds := func(some bool) {
+		t.Helper()
+		for end := time.Now().Add(tiertest.Patience); r.held() > 0 != some; time.Sleep(time.Millisecond) {
+			if time.Now().After(end) {
+				t.Fatalf("%d bytes are held", r.held())
+			}
+		}
+	}
+
+	socket := dial()
+	for _, answered := range []bool{true, false} {
+		message := must(socket.Writer(t.Context(), websocket.MessageText))
+		must(io.WriteString(message, large))
+		if holds(true); answered {
+			must(io.WriteString(message, `"}`))
+			must(0, message.Close())
+		} else {
+			must(0, socket.CloseNow())
+		}
+		holds(false)
+	}
+
+	for _, name := range []string{"one", "two"} {
+		must(0, r.bodies.take(&exchange{caller: &tenants.Caller{Tenant: api.Tenant{Name: name}}}, r.bodies.limit/2+freeBytes))
+	}
+	socket = dial()
+	// Only its last byte is too much, so all of it is sent before the refusal.
+	must(0, socket.Write(t.Context(), websocket.MessageText, make([]byte, freeBytes+1)))
+	if _, got, err := socket.Read(t.Context()); websocket.CloseStatus(err) != websocket.StatusTryAgainLater {
+		t.Errorf("with no room, a message got %q, %v", got, err)
 	}
 }

@@ -140,7 +140,7 @@ func New(options Options) *Server {
 	s.drain = sync.OnceFunc(func() { close(draining) })
 	s.addAdapters(&compat.Service{
 		Dispatcher: s.dispatcher, Tenants: s.tenants, Images: options.Images, Tokens: compat.NewSigner(options.SessionSalt),
-		Version: s.version, MaxBodyBytes: s.maxBody, Draining: draining, Log: s.log,
+		Version: s.version, MaxBodyBytes: s.maxBody, Hold: s.hold, Draining: draining, Log: s.log,
 	})
 	s.router = s.app.Handler()
 

@@ -5,6 +5,7 @@ package compat
 
 import (
 	"cmp"
+	"io"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -28,6 +29,9 @@ type Service struct {
 	Version string
 	// MaxBodyBytes bounds a request's body, unless Unlimit is called.
 	MaxBodyBytes int64
+	// Hold reads a WebSocket's message within the server's budget for bodies.
+	// Unless it fails, the bytes count against the caller until release is called.
+	Hold func(caller *tenants.Caller, message io.Reader) (data []byte, release func(), err error)
 	// Draining is closed when a shutdown begins. That waits for every handler,
 	// so a stream or a WebSocket that is merely idle must then end.
 	Draining <-chan struct{}

@@ -39,6 +39,8 @@ type request struct {
 	} `json:"content"`
 
 	kind string
+	// release gives its room back to the server's budget.
+	release func()
 }
 
 // channel is one WebSocket to a kernel.
@@ -81,48 +83,72 @@ func (a *adapter) connect(w http.ResponseWriter, r *http.Request, id string) err
 	requests := make(chan *request, maxWaiting)
 	go c.listen(requests)
 	_ = conn.Close(websocket.StatusGoingAway, c.serve(requests))
+	c.leave()
+	for unanswered := range requests {
+		unanswered.release()
+	}
 	return nil
 }
 
 // listen reads on while a cell runs: that answers pings, and notices a client that leaves.
 func (c *channel) listen(requests chan<- *request) {
+	defer close(requests)
 	defer c.leave()
 	for {
-		_, data, err := c.conn.Read(c.ctx)
-		if err != nil {
+		req := c.receive()
+		if req == nil {
 			return
 		}
-		var header struct {
-			Type string `json:"msg_type"`
-		}
-		req := &request{}
-		if json.Unmarshal(data, req, lenient) != nil || len(req.Header) > maxHeaderBytes || json.Unmarshal(req.Header, &header) != nil || header.Type == "" {
-			_ = c.conn.Close(websocket.StatusInvalidFramePayloadData, "send a Jupyter message as JSON, with a header of at most 4 KiB that has a msg_type")
-			return
-		}
-		req.kind = header.Type
 		select {
 		case requests <- req:
 		default:
+			req.release()
 			_ = c.conn.Close(websocket.StatusPolicyViolation, "too many requests are waiting; wait for the status idle before sending more")
 			return
 		}
 	}
 }
 
+// receive gives the next request, or nil if the connection is over.
+func (c *channel) receive() *request {
+	_, message, err := c.conn.Reader(c.ctx)
+	if err != nil {
+		return nil
+	}
+	data, release, err := c.Hold(compat.Caller(c.r), message)
+	if err != nil {
+		if api.CodeOf(err) == api.CodeOverloaded {
+			_ = c.conn.Close(websocket.StatusTryAgainLater, "the server holds all the large requests that it has room for; try again shortly")
+		}
+		return nil
+	}
+	var header struct {
+		Type string `json:"msg_type"`
+	}
+	req := &request{release: release}
+	if json.Unmarshal(data, req, lenient) != nil || len(req.Header) > maxHeaderBytes || json.Unmarshal(req.Header, &header, lenient) != nil || header.Type == "" {
+		release()
+		_ = c.conn.Close(websocket.StatusInvalidFramePayloadData, "send a Jupyter message as JSON, with a header of at most 4 KiB that has a msg_type")
+		return nil
+	}
+	req.kind = header.Type
+	return req
+}
+
 // serve answers requests in order, and says why it stopped.
 func (c *channel) serve(requests <-chan *request) string {
 	for {
 		select {
-		case req := <-requests:
+		case req, open := <-requests:
+			if !open {
+				return "the connection has ended"
+			}
 			c.answer(req)
 		case <-c.ctx.Done():
 			return "the connection was cancelled"
 		case <-c.Draining:
-			select {
-			case req := <-requests:
-				c.answer(req)
-			default:
+			if len(requests) > 0 {
+				c.answer(<-requests)
 			}
 			return "the server is shutting down; try again"
 		case <-time.After(idleLifetime):
@@ -132,6 +158,7 @@ func (c *channel) serve(requests <-chan *request) string {
 }
 
 func (c *channel) answer(req *request) {
+	defer req.release()
 	name, ok := strings.CutSuffix(req.kind, "_request")
 	if !ok {
 		return // Such as a widget's message, which expects no answer.
