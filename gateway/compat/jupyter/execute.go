@@ -14,7 +14,8 @@ import (
 )
 
 // inlineMagic asks for what happens anyway. Models write it when they are told that they are in Jupyter.
-var inlineMagic = regexp.MustCompile(`(?m)^%matplotlib inline[ \t\r]*$`)
+// The pattern also takes each string of several lines, so that no line within one is mistaken for it.
+var inlineMagic = regexp.MustCompile(`(?ms)("""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|^%matplotlib inline[ \t\r]*$`)
 
 // cell is one execute_request.
 type cell struct {
@@ -45,7 +46,7 @@ func (c *channel) execute(req *request) fields {
 
 // run gives the content of an error message, unless the cell ended well.
 func (c *cell) run() (failed fields, err error) {
-	body := &api.RunRequest{Code: inlineMagic.ReplaceAllString(c.req.Content.Code, "")}
+	body := &api.RunRequest{Code: inlineMagic.ReplaceAllString(c.req.Content.Code, "$1")}
 	if strings.TrimSpace(body.Code) == "" {
 		return nil, nil
 	}

@@ -86,6 +86,9 @@ class OpenWebUI(unittest.IsolatedAsyncioTestCase):
                 kinds = [kind for kind in shown.kinds if kind != "stream"]
                 self.assertEqual(kinds, ["status", "display_data", "execute_result", "execute_reply", "status"])
 
+                shown = await execute(socket, "print('''\n%matplotlib inline\n''')")
+                self.assertEqual(shown.stdout.strip(), "%matplotlib inline")
+
                 shown = await execute(socket, "import sys\nsys.stderr.write('careful\\n')\nx / 0")
                 self.assertRegex(shown.stderr, r"(?s)^careful\nTraceback.*ZeroDivisionError: division by zero$")
                 self.assertEqual(shown.stderr.count("Traceback"), 1)
