@@ -84,7 +84,9 @@ func sandboxFusion(t *testing.T, server *servertest.Server) {
 	}
 
 	tight := join(api.TenantRequest{Name: "verl-tight", Quotas: &api.Quotas{ConcurrentRuns: 1}}, api.KeyRequest{Defaults: api.Defaults{Limits: api.Limits{OutputBytes: 100}}})
-	tight.grade("print('a' * 200)", nil).is(200, fields{"status": "SandboxError", "message": part("output_bytes")})
+	for _, wordy := range []string{"print('a' * 200)", "while True: print('a' * 200)"} {
+		tight.grade(wordy, nil).is(200, fields{"status": "SandboxError", "message": part("output_bytes")})
+	}
 	var graders sync.WaitGroup
 	for range 4 {
 		graders.Go(func() { tight.grade("import time; time.sleep(0.05)", nil).is(200, fields{"status": "Success"}) })

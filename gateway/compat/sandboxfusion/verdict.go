@@ -43,6 +43,9 @@ func (q *request) verdict(reply *api.RunReply) verdict {
 	switch {
 	case reply.Status == api.StatusTimeout:
 		v.Status, run.Status, run.ReturnCode = failed, "TimeLimitExceeded", nil
+	case reply.Status == api.StatusOutputLimit:
+		// The limit is Rung's, and the program may have been right.
+		v.Status, v.Message = sandboxError, v.Message+"; raise limits.output_bytes in the key's defaults"
 	case reply.Status != api.StatusOK:
 		v.Status = failed
 	case compat.Cut(reply, reply.Stdout):
