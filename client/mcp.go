@@ -18,13 +18,21 @@ const (
 	maxMCPBytes = 16 << 20
 )
 
-// OpenMCP starts an MCP session and gives its id, which is good on any node and after a restart.
-func (c *Client) OpenMCP(ctx context.Context) (session string, err error) {
-	var result struct{}
+// MCPSession is a conversation with the server's MCP tools.
+type MCPSession struct {
+	// ID is good on any node, and after a restart.
+	ID string
+	// Instructions tell a model what the tools are for.
+	Instructions string
+}
+
+// OpenMCP starts an MCP session.
+func (c *Client) OpenMCP(ctx context.Context) (MCPSession, error) {
+	var result struct{ Instructions string }
 	header, err := c.exchangeMCP(ctx, http.MethodPost, "", rpcCall("initialize", map[string]any{
 		"protocolVersion": mcpVersion, "capabilities": struct{}{}, "clientInfo": map[string]string{"name": "rung", "version": "1"},
 	}), &result)
-	return header.Get(mcpSessionHeader), err
+	return MCPSession{header.Get(mcpSessionHeader), result.Instructions}, err
 }
 
 // CallMCP makes one call in an MCP session, and decodes its result. The end of ctx cancels it.

@@ -56,6 +56,9 @@ func TestTheRealClient(t *testing.T) {
 		if err := relay.Wait(); err != nil || len(sessions(t, c)) != 0 {
 			t.Errorf("it ended with %v and %q, leaving %v", err, &log, sessions(t, c))
 		}
+		if !strings.Contains(out.String(), `"instructions":"These tools`) {
+			t.Errorf("the server's instructions weren't passed on: %s", &out)
+		}
 		for line := range strings.Lines(out.String()) {
 			if !strings.HasPrefix(line, `{"jsonrpc":"2.0"`) {
 				t.Errorf("stdout has %q", line)
@@ -85,7 +88,7 @@ func TestTheRealClient(t *testing.T) {
 	})
 
 	t.Run("a conversation outlives a restart", func(t *testing.T) {
-		id := must(c.OpenMCP(t.Context()))
+		id := must(c.OpenMCP(t.Context())).ID
 		post(t, server, key, id, toolCall(1, "x = 41"))
 		server.Stop()
 		again := servertest.Start(t, options)
@@ -112,7 +115,7 @@ func TestAConversationGoesByAnyNode(t *testing.T) {
 	}
 	key := nodes[0].Tenant(t, api.TenantRequest{Name: "acme"}, api.KeyRequest{})
 	c := nodes[0].Client(t, key)
-	id := must(c.OpenMCP(t.Context()))
+	id := must(c.OpenMCP(t.Context())).ID
 	if made := sessions(t, c); len(made) != 0 {
 		t.Fatalf("initialize made %v", made)
 	}
@@ -128,6 +131,8 @@ func TestAConversationGoesByAnyNode(t *testing.T) {
 	racers.Wait()
 	if got, made := run(1, 4, "calls"), sessions(t, c); !strings.Contains(got, `"text":"4"`) || len(made) != 1 {
 		t.Fatalf("after a race of four the count is %s, in %d sessions", got, len(made))
+	} else if made[0].IdleTimeoutMS != time.Hour.Milliseconds() {
+		t.Errorf("its idle timeout is %d ms, and not the server's", made[0].IdleTimeoutMS)
 	}
 
 	racers.Go(func() {

@@ -25,7 +25,7 @@ type Relay struct {
 	Call func(body func(*client.Client) error) error
 
 	mu      sync.Mutex
-	session string
+	session client.MCPSession
 }
 
 // Serve answers until in or ctx ends, and then ends the session. It fails at once if the server doesn't answer.
@@ -34,7 +34,7 @@ func (r *Relay) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "rung", Title: "Rung", Version: r.Version}, &mcp.ServerOptions{
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Instructions: r.session.Instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	// The SDK waits for the calls under way before it ends, so they must be stopped.
 	alive, stop := context.WithCancel(ctx)
@@ -59,7 +59,7 @@ func (r *Relay) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	}
 	goodbye, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
 	defer cancel()
-	if failed := r.Call(func(c *client.Client) error { return c.EndMCP(goodbye, r.session) }); failed != nil {
+	if failed := r.Call(func(c *client.Client) error { return c.EndMCP(goodbye, r.session.ID) }); failed != nil {
 		err = errors.Join(err, fmt.Errorf("the sandbox is left to expire: %w", failed))
 	}
 	return err
@@ -69,8 +69,8 @@ func (r *Relay) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 func (r *Relay) open(ctx context.Context, stale string) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.session != stale {
-		return r.session, nil
+	if r.session.ID != stale {
+		return r.session.ID, nil
 	}
 	err := r.Call(func(c *client.Client) error {
 		session, err := c.OpenMCP(ctx)
@@ -79,7 +79,7 @@ func (r *Relay) open(ctx context.Context, stale string) (string, error) {
 		}
 		return err
 	})
-	return r.session, err
+	return r.session.ID, err
 }
 
 // forward makes a call. A server whose keys have changed no longer knows the session, and has then done nothing.
