@@ -2,6 +2,8 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime/debug"
@@ -53,7 +55,10 @@ func add[In interface{ handle() string }](server *sdk.Server, tool *sdk.Tool, do
 		if err == nil {
 			err = do(v, s, in, out)
 		}
-		if err != nil {
+		if errors.Is(err, context.Canceled) && v.ctx.Err() != nil {
+			out.failed = true
+			out.note("The call was interrupted.") // That is no fault to log.
+		} else if err != nil {
 			out.refuse(compat.Judge(v.r, err))
 		}
 		return out.result(s), nil, nil
@@ -70,6 +75,9 @@ func tailor(next sdk.MethodHandler) sdk.MethodHandler {
 				result, err = nil, compat.Judge(v.r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 			}
 		}()
+		if call, ok := req.(*sdk.CallToolRequest); ok && call.Params != nil {
+			call.Params.Arguments = withoutNulls(call.Params.Arguments)
+		}
 		if result, err = next(ctx, method, req); err != nil {
 			return nil, err
 		}
@@ -84,6 +92,17 @@ func tailor(next sdk.MethodHandler) sdk.MethodHandler {
 		}
 		return result, nil
 	}
+}
+
+// withoutNulls leaves out the arguments that are null, which is how many models leave one unset.
+func withoutNulls(arguments json.RawMessage) json.RawMessage {
+	var named map[string]json.RawMessage
+	if json.Unmarshal(arguments, &named) != nil || named == nil {
+		return arguments // The SDK says what is wrong with them.
+	}
+	maps.DeleteFunc(named, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	arguments, _ = json.Marshal(named) // It was just read as JSON.
+	return arguments
 }
 
 // describe copies the tools, which all requests share.

@@ -107,7 +107,7 @@ class Conversations(unittest.IsolatedAsyncioTestCase):
         await self.ok(client, "write_file", path="raw", content="AP8A", encoding="base64")
         self.assertIn("binary", await self.fails(client, "read_file", path="raw"))
         self.assertEqual(await self.ok(client, "read_file", path="raw", encoding="base64"), "AP8A")
-        self.assertIn('"in/b" 2 bytes', await self.ok(client, "list_files", depth=2))
+        self.assertIn('"in/b" 2 bytes', await self.ok(client, "list_files", depth=2, path=None))
         self.assertIn("not_found", await self.fails(client, "read_file", path="absent"))
         self.assertIn("outside the workspace", await self.fails(client, "read_file", path="/etc/passwd"))
 
