@@ -82,8 +82,15 @@ func (a *adapter) stat(r *http.Request, in pathRequest) (entryReply, error) {
 }
 
 func (a *adapter) listDir(r *http.Request, in pathRequest) (map[string][]entry, error) {
-	name := absolute(in.Path)
-	list, err := a.files(r).List(r.Context(), name, max(1, in.Depth))
+	entries, err := a.below(r, absolute(in.Path), max(1, in.Depth))
+	return map[string][]entry{"entries": entries}, err
+}
+
+func (a *adapter) below(r *http.Request, name string, depth int) ([]entry, error) {
+	if name == "/" {
+		return a.belowRoot(r, depth)
+	}
+	list, err := a.files(r).List(r.Context(), name, depth)
 	switch {
 	case err != nil:
 		return nil, err
@@ -94,7 +101,23 @@ func (a *adapter) listDir(r *http.Request, in pathRequest) (map[string][]entry, 
 	for i, info := range list.Files {
 		entries[i] = entryOf(name, info)
 	}
-	return map[string][]entry{"entries": entries}, nil
+	return entries, nil
+}
+
+// belowRoot shows only the folders that file calls can reach. E2B's quick-start lists the root.
+func (a *adapter) belowRoot(r *http.Request, depth int) (entries []entry, _ error) {
+	for _, top := range [...]string{"/tmp", tiers.Workspace} {
+		info, err := a.files(r).Stat(r.Context(), top)
+		var inside []entry
+		if err == nil && depth > 1 {
+			inside, err = a.below(r, top, depth-1)
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(append(entries, entryOf(top, info)), inside...)
+	}
+	return entries, nil
 }
 
 func (a *adapter) makeDir(r *http.Request, in pathRequest) (entryReply, error) {

@@ -162,6 +162,8 @@ proxy.getresponse().read()"""
             listed, {"/workspace/d/e": "dir", "/workspace/d/link": "symlink", "/workspace/d/é.txt": "file"}
         )
         self.assertIn(names[0], [entry.path for entry in files.list("d", depth=2)])
+        self.assertEqual([entry.path for entry in files.list("/")], ["/tmp", "/workspace"])
+        self.assertIn("/workspace/d", [entry.path for entry in files.list("/", depth=2)])
         info = files.get_info("form")
         self.assertEqual((info.name, info.size, info.permissions[:3]), ("form", len(data), "-rw"))
         self.assertEqual([files.make_dir("m/n"), files.make_dir("m/n")], [True, False])
