@@ -80,11 +80,11 @@ func (it *interpreter) press(round, cell int) {
 		_ = unix.Kill(it.pid, unix.SIGKILL)
 	case it.runtime == protocol.Node: // No signal reaches a busy Node, but a thread reads this pipe.
 		_, _ = fmt.Fprintln(it.stdin, cell)
+	case it.runtime == protocol.Shell && round != killRound:
+		// A cell may have a trap of its own for SIGINT, and bash can hang if that comes as it starts a command.
+		_ = unix.Kill(it.pid, unix.SIGURG)
 	default:
 		_ = unix.Kill(it.pid, unix.SIGINT)
-	}
-	if round > 0 && it.runtime == protocol.Shell { // The cell may have a trap of its own for SIGINT.
-		_ = unix.Kill(it.pid, unix.SIGURG)
 	}
 	signal := unix.SIGINT
 	if round >= killRound {
