@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cluster"
 	"github.com/rung/rung/egress"
@@ -93,7 +91,7 @@ type Dispatcher struct {
 	gates    gates
 	// locker is nil if this node keeps no files. inputs bounds those that its runs hold in memory.
 	locker *locker.Locker
-	inputs *semaphore.Weighted
+	inputs *inputRoom
 }
 
 // New makes a Dispatcher.
@@ -101,7 +99,7 @@ func New(o Options) *Dispatcher {
 	d := &Dispatcher{
 		node: o.Node, ladder: newLadder(o),
 		budget: cmp.Or(o.WasmBudget, DefaultWasmBudget), languages: o.Languages,
-		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(), inputs: semaphore.NewWeighted(inputBudget),
+		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(), inputs: newInputRoom(),
 		meter: o.Meter, audit: o.Audit, observe: o.Observe, tenants: o.Tenants, egress: o.Egress, vault: o.Vault,
 		packages: o.Packages, installs: newInstallQueue(),
 	}

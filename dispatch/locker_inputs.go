@@ -8,14 +8,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/session/locker"
 )
-
-// inputBudget bounds the bytes of kept files that a node's runs hold in memory at once. A run with more has it all.
-const inputBudget = 512 << 20
 
 // Input is a kept file, and its path in a run's workspace.
 type Input struct {
@@ -55,7 +51,7 @@ func (l *Locker) Bring(ctx context.Context, body *api.RunRequest, inputs []Input
 	if size > limits.WorkspaceMB<<19 {
 		body.Limits.WorkspaceMB = min(most, limits.WorkspaceMB+size>>20)
 	}
-	if b.Release, err = l.d.holdInputs(ctx, min(size, inputBudget), limits.QueueTimeout()); err != nil {
+	if b.Release, err = l.d.inputs.hold(ctx, l.c.Caller.Owner(), size, limits.QueueTimeout()); err != nil {
 		return nil, err
 	}
 	for _, input := range slices.Backward(chosen) {
@@ -121,22 +117,6 @@ func (b *Brought) skip(input Input, err error) error {
 	}
 	b.Skipped = append(b.Skipped, api.SkippedFile{Path: input.Path, Reason: refusal.Message})
 	return nil
-}
-
-func (d *Dispatcher) holdInputs(ctx context.Context, size int64, patience time.Duration) (release func(), _ error) {
-	if !d.inputs.TryAcquire(size) {
-		patient, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if d.inputs.Acquire(patient, size) != nil {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-			full := api.Errorf(api.CodeOverloaded, "node %s is busy with other runs' files; try again shortly", d.node)
-			full.RetryAfter = time.Second
-			return nil, full
-		}
-	}
-	return func() { d.inputs.Release(size) }, nil
 }
 
 // read encodes as it goes, so that it holds one copy. A peer may be sent the result, so it can't be raw.
