@@ -30,7 +30,7 @@ func (l ladder) whyNot(names []api.Tier, t terms) string {
 		return "No node that could take it holds sessions."
 	}
 	var parts []string
-	if t.secrets {
+	if t.secrets && l.cluster != nil {
 		parts = append(parts, "Only nodes with RUNG_SECRETS_KEY count.")
 	}
 	if t.zone != "" {
