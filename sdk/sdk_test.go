@@ -2,11 +2,8 @@
 package sdk
 
 import (
-	"bytes"
-	"context"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,9 +11,7 @@ import (
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/internal/cachedir"
-	"github.com/rung/rung/internal/child"
 	"github.com/rung/rung/internal/servertest"
-	"github.com/rung/rung/tiers/tiertest"
 )
 
 func TestTheSDKs(t *testing.T) {
@@ -73,21 +68,10 @@ func typescript(t *testing.T, env []string) {
 	}
 }
 
-// run returns all that a command printed, and ends the test if it fails.
+// run lays env over the user's own environment.
 func run(t *testing.T, dir string, env []string, program string, args ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		tiertest.Missing(t, err)
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 4*tiertest.Patience)
-	defer cancel()
-	var out bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, slices.Concat(servertest.Environ(), env), &out, &out
-	if err := child.Run(cmd); err != nil {
-		t.Fatalf("%v\n%s", err, &out)
-	}
-	return out.String()
+	return servertest.Command(t, dir, slices.Concat(servertest.Environ(), env), program, args...)
 }
 
 // digest covers the names and the contents of all the files at these paths.
