@@ -5,6 +5,7 @@
 const fs = require("node:fs");
 const net = require("node:net");
 const threads = require("node:worker_threads");
+const promiseHooks = threads.isMainThread ? require("node:v8").promiseHooks : undefined;
 
 // What the threads share: the last cell that was interrupted, the last that ended,
 // a count of the main thread's answers, and its word on whether to abort it.
@@ -15,11 +16,14 @@ const VERDICT = 3;
 const [PENDING, ABORT, SPARE] = [0, 1, 2];
 const PATIENCE_MS = 150;
 const CHAIN_MS = 500;
+const MAX_SPARED = 3;
 
 /** @type {Int32Array} */
 const shared = threads.workerData?.shared ?? new Int32Array(new SharedArrayBuffer(16));
 /** @type {import("node:inspector").Session | undefined} */
 let session;
+/** The times in a row that the main thread was busy, but not in the program. */
+let spared = 0;
 
 /**
  * Must come before the first stdin is opened, as the agent writes to the one that Node was started with.
@@ -34,6 +38,7 @@ function install(halt) {
     worker.on("message", (number) => {
       Atomics.add(shared, ANSWERS, 1);
       Atomics.notify(shared, ANSWERS);
+      spared = 0;
       if (!number) return settle(number);
       halt(number);
       breakChain(number);
@@ -69,13 +74,16 @@ function abortScript() {
  * @param {number} number
  */
 function breakChain(number) {
-  setTimeout(() => {
-    if (shared[FINISHED] >= number) return;
-    const unhook = require("node:v8").promiseHooks.onBefore(() => {
-      unhook();
-      if (shared[FINISHED] < number) abortScript();
-    });
-  }, CHAIN_MS).unref();
+  setTimeout(() => abortContinuation(number), CHAIN_MS).unref();
+}
+
+/** @param {number} number */
+function abortContinuation(number) {
+  if (shared[FINISHED] >= number) return;
+  const unhook = promiseHooks?.onBefore(() => {
+    unhook?.();
+    if (shared[FINISHED] < number) abortScript();
+  });
 }
 
 /** Asks the main thread to halt a cell, and aborts whatever keeps it from answering. @param {number} number */
@@ -105,6 +113,8 @@ function judge(number) {
   let verdict = SPARE;
   try {
     if (shared[FINISHED] < number && isInProgram()) verdict = ABORT;
+    // A loop of bare awaits is nearly always found between two of them.
+    else if (++spared === MAX_SPARED) abortContinuation(number);
   } finally {
     tell(verdict);
   }
