@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/rung/rung/guest/protocol"
@@ -99,7 +100,7 @@ func (r *relay) route(h *head) {
 
 // reply copies from an upstream until that ends, and ends the program's connection in the same way.
 func (r *relay) reply(from upstream, done chan struct{}) {
-	_, err := io.Copy(struct{ io.Writer }{r.client}, from)
+	_, err := io.Copy(piecemeal{r.client}, from)
 	if err == nil {
 		_ = r.client.CloseWrite()
 	} else if !errors.Is(err, net.ErrClosed) {
@@ -111,4 +112,20 @@ func (r *relay) reply(from upstream, done chan struct{}) {
 		<-s.Done()
 		_ = r.client.SetReadDeadline(time.Now().Add(linger))
 	}
+}
+
+// piecemeal writes a segment at a time. When larger writes fill a reader's window, gVisor's
+// loopback often fails to announce that it has opened again, and waits 200 ms to probe it.
+type piecemeal struct{ to io.Writer }
+
+const segmentBytes = 65_000
+
+func (w piecemeal) Write(p []byte) (written int, err error) {
+	for piece := range slices.Chunk(p, segmentBytes) {
+		n, err := w.to.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
