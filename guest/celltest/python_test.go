@@ -57,7 +57,8 @@ var pythonSteps = []step{
 
 	{code: "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nprint('stop')\ntime.sleep(1000)", want: stopped, lost: true},
 	{code: "import os\nopen('/tmp/pid', 'w').write(str(os.getpid()))\n'x' in dir()", want: want{Result: "False"}},
-	{code: "kill -9 $(</tmp/pid); while [ -e /proc/$(</tmp/pid) ]; do sleep 0.01; done", aside: true},
+	// The agent removes the folder of this, the latest interpreter, once it knows of the death. The process goes sooner.
+	{code: "own=$(ls -dv /run/rung/cells/* | tail -1); [ -d $own/ ] && kill -9 $(</tmp/pid) && while [ -e $own ]; do sleep 0.01; done", aside: true},
 	{code: "'os' in dir()", want: want{Result: "False"}, lost: true},
 	{code: "import os\nprint('last'); os._exit(7)", want: want{ExitCode: 7, Stdout: "last\n"}, lost: true},
 	{code: "open('mine.py').read()", want: want{Result: "'v = 6'"}},
