@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -42,11 +43,21 @@ func newFaults(t *testing.T, server string) *faults {
 		_ = json.NewEncoder(w).Encode(f.seen[r.PathValue("name")])
 	})
 	f.plain = httptest.NewServer(mux)
-	f.secure = httptest.NewTLSServer(http.StripPrefix("/rung", httputil.NewSingleHostReverseProxy(must(url.Parse(server)))))
+	f.secure = httptest.NewTLSServer(http.StripPrefix("/rung", buffering(httputil.NewSingleHostReverseProxy(must(url.Parse(server))))))
 	t.Cleanup(f.plain.Close)
 	t.Cleanup(f.secure.Close)
 	must(0, os.WriteFile(f.ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: f.secure.Certificate().Raw}), 0o600))
 	return f
+}
+
+// buffering reads a request's body first. Go's server closes it when the reply
+// begins, and a proxy that has yet to read its end would then cut the reply short.
+func buffering(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (f *faults) env() []string {
