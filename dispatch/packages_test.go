@@ -111,7 +111,7 @@ func TestPackagesAreCheckedAndInstalledWhereTheSandboxIs(t *testing.T) {
 		} {
 			s.Body = &api.RunRequest{Code: "1", Packages: []string{c.entry}, Limits: api.Limits{QueueTimeoutMS: 600_000}}
 			s.refuses(c.code, c.text)
-			s.fails(only(s.CreateSession(t.Context(), s.on(), &api.SessionRequest{Packages: s.Body.Packages})), c.code, c.text)
+			s.fails(only(s.CreateSession(t.Context(), s.on(), &api.SessionRequest{Packages: s.Body.Packages, Limits: s.Body.Limits})), c.code, c.text)
 		}
 	}
 	equal(home.rig, home.gvisor.runs.Load(), 0)

@@ -14,11 +14,12 @@ import (
 	"github.com/rung/rung/tenants/audit"
 	"github.com/rung/rung/tenants/quota"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/tiers/tiertest"
 )
 
 func (r *rig) keepBooks() {
 	l := ledgertest.Bolt(r.t)
-	meter, trail := quota.New(l, quota.Options{}), audit.New(l, audit.Options{})
+	meter, trail := quota.New(l, quota.Options{Patience: tiertest.Patience}), audit.New(l, audit.Options{})
 	r.meter, r.audit = meter, trail
 	r.t.Cleanup(func() { equal(r, errors.Join(meter.Close(), trail.Close()), nil) })
 }

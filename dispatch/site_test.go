@@ -245,6 +245,7 @@ func (s *site) patch(r api.TenantRequest) {
 // open makes a session, which the site's request is then for.
 func (s *site) open(r api.SessionRequest) *api.Session {
 	s.t.Helper()
+	r.Limits = r.Limits.Or(api.Limits{QueueTimeoutMS: tiertest.Patience.Milliseconds()})
 	made, err := s.CreateSession(s.t.Context(), Call{ID: "req_1", Caller: s.Caller, Pin: s.Pin}, &r)
 	if err != nil {
 		s.t.Fatal(err)
