@@ -2,9 +2,9 @@ export CGO_ENABLED := 0
 
 # What the rungs need from the system, as command:package.
 WASM_NEEDS := npm:npm
-LINUX_NEEDS := gcc:gcc mmdebstrap:mmdebstrap mkfs.erofs:erofs-utils newuidmap:uidmap \
+LINUX_NEEDS := gcc:gcc pip3:python3-pip mmdebstrap:mmdebstrap mkfs.erofs:erofs-utils newuidmap:uidmap \
 	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring qemu-system-x86_64:qemu-system-x86
-TEST_NEEDS := node:nodejs python3:python3 pip3:python3-pip curl:curl /usr/include/stdio.h:libc6-dev redis-server:redis-server chromium:chromium
+TEST_NEEDS := node:nodejs python3:python3 curl:curl /usr/include/stdio.h:libc6-dev redis-server:redis-server chromium:chromium
 
 .PHONY: run build test test-firecracker lint bench
 

@@ -14,11 +14,6 @@ import (
 	"github.com/rung/rung/internal/pkgspec"
 )
 
-const (
-	pypiHost, pypiFiles = "index.example.com:443", "files.example.com:443"
-	pypiURL, npmURL     = "https://index.example.com/simple/", "https://npm.example.com/"
-)
-
 // Index is where one manager's packages come from.
 type Index struct {
 	manager pkgspec.Manager
@@ -27,18 +22,19 @@ type Index struct {
 	host hostpattern.Pattern
 	// policy is an installer's. Its secret, if it has one, is the login.
 	policy egress.Policy
+	// public is set, and nothing else, for an index whose URL is looked up when it is first needed.
+	public func() (*Index, error)
 }
 
 // NewIndex reads an index's URL, or takes the public one for "". An installer may reach
 // the hosts in more too. A host that the operator spells out may be private. No error quotes the URL.
 func NewIndex(manager pkgspec.Manager, address string, more []string) (*Index, error) {
-	public := pypiURL
-	if manager == pkgspec.NPM {
-		public = npmURL
+	if address = strings.TrimSpace(address); address == "" {
+		return publicIndex(manager, more), nil
 	}
-	u, err := url.Parse(cmp.Or(strings.TrimSpace(address), public))
+	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.RawQuery != "" || u.Fragment != "" || loginInPath(u) {
-		return nil, fmt.Errorf("it isn't a URL such as %s; percent-encode any login in it, and leave out a query", public)
+		return nil, errors.New("it isn't a URL such as https://index.example.com/simple/; percent-encode any login in it, and leave out a query")
 	}
 	port := "443"
 	if u.Scheme == "http" {
@@ -49,12 +45,7 @@ func NewIndex(manager pkgspec.Manager, address string, more []string) (*Index, e
 	if x.host, err = hostpattern.Parse(host); err != nil || strings.Contains(host, "*") {
 		return nil, errors.New("its host isn't a name or an address")
 	}
-	x.policy.AllowPrivate = slices.DeleteFunc(slices.Clone(x.policy.Allow), func(entry string) bool {
-		return strings.HasPrefix(entry, "*") || entry == host && address == ""
-	})
-	if strings.EqualFold(host, pypiHost) {
-		x.policy.Allow = append(x.policy.Allow, pypiFiles)
-	}
+	x.policy.AllowPrivate = slices.DeleteFunc(slices.Clone(x.policy.Allow), func(entry string) bool { return strings.HasPrefix(entry, "*") })
 	if u.User != nil {
 		user := u.User.Username()
 		password, both := u.User.Password()

@@ -74,16 +74,36 @@ func (p *Packages) logins(key *api.Key, allow []string) (logins []egress.Secret)
 	return logins
 }
 
-func (p *Packages) within(allow []string) []*Index {
+// within gives the indexes that allow reaches. A sandbox's own clients know a public one, so that counts only if there is a CA to trust.
+func (p *Packages) within(allow []string) (reached []*Index) {
 	if p == nil {
 		return nil
 	}
-	return slices.DeleteFunc([]*Index{p.Pip, p.NPM}, func(x *Index) bool { return !x.within(allow) })
+	for _, x := range []*Index{p.Pip, p.NPM} {
+		if x.public != nil && len(p.CA) == 0 {
+			continue
+		}
+		if x, err := x.resolve(); err == nil && x.within(allow) {
+			reached = append(reached, x)
+		}
+	}
+	return reached
+}
+
+// indexes gives those that a list needs.
+func (p *Packages) indexes(list pkgspec.List) (_ map[pkgspec.Manager]*Index, err error) {
+	all, needed := map[pkgspec.Manager]*Index{pkgspec.Pip: p.Pip, pkgspec.NPM: p.NPM}, map[pkgspec.Manager]*Index{}
+	for _, s := range list {
+		if needed[s.Manager], err = all[s.Manager].resolve(); err != nil {
+			return nil, err
+		}
+	}
+	return needed, nil
 }
 
 func (p *Packages) key(o *order) (layers.Key, error) {
 	digest, err := p.Digest(o.image)
-	return layers.Key{Owner: o.caller.Owner(), Image: digest, Index: p.Pip.url.String() + " " + p.NPM.url.String(), Packages: o.list}, err
+	return layers.Key{Owner: o.caller.Owner(), Image: digest, Index: p.Pip.name() + " " + p.NPM.name(), Packages: o.list}, err
 }
 
 // order is a run's or a session's call for packages.
@@ -151,7 +171,11 @@ func (d *Dispatcher) installer(o *order, on api.Tier, standIn api.StandIn) (tier
 // install gives the installer nothing of the request but its image and its list.
 func (d *Dispatcher) install(ctx context.Context, o *order, rung tiers.Keeper, tar io.Writer) (int64, error) {
 	p, owner := d.packages, o.caller.Owner()
-	err := d.installs.Enter(ctx, owner, p.Cache.Options().Timeout)
+	indexes, err := p.indexes(o.list)
+	if err != nil {
+		return 0, err
+	}
+	err = d.installs.Enter(ctx, owner, p.Cache.Options().Timeout)
 	if api.CodeOf(err) == api.CodeOverloaded {
 		return 0, warmpool.Overloaded(rung.Name(), "has too many installs of packages waiting")
 	} else if err != nil {
@@ -161,10 +185,7 @@ func (d *Dispatcher) install(ctx context.Context, o *order, rung tiers.Keeper, t
 	return p.Cache.Install(ctx, layers.Install{
 		Rung: rung, Owner: owner, Image: o.image, Packages: o.list, CA: p.CA,
 		Index: func(manager pkgspec.Manager) (layers.Gate, map[string]string) {
-			x := p.Pip
-			if manager == pkgspec.NPM {
-				x = p.NPM
-			}
+			x := indexes[manager]
 			policy := func() (egress.Policy, error) { return x.policy, nil }
 			return d.egress.Open(egress.Grant{ID: o.id, Tenant: o.caller.Tenant.Name, Policy: policy}), x.env()
 		},

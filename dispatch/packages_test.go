@@ -16,6 +16,7 @@ import (
 	"github.com/rung/rung/internal/pkgspec"
 	"github.com/rung/rung/store/redistest"
 	"github.com/rung/rung/tiers"
+	"github.com/rung/rung/tiers/tiertest"
 )
 
 func offer(t *testing.T, pip string) *Packages {
@@ -27,7 +28,6 @@ func offer(t *testing.T, pip string) *Packages {
 
 func TestWhatAnInstallerMayReach(t *testing.T) {
 	for address, want := range map[string]string{
-		"":                         "[index.example.com:443 cdn.test *.blob.test files.example.com:443] [cdn.test] 0 map[PIP_INDEX_URL:https://index.example.com/simple/]",
 		"https://u:p%40@a.test/py": "[a.test:443 cdn.test *.blob.test] [a.test:443 cdn.test] 1 map[PIP_INDEX_URL:https://a.test/py/]",
 		"http://[::1]:81":          "[[::1]:81 cdn.test *.blob.test] [[::1]:81 cdn.test] 0 map[PIP_INDEX_URL:http://[::1]:81/ PIP_TRUSTED_HOST:[::1]:81]",
 	} {
@@ -40,6 +40,27 @@ func TestWhatAnInstallerMayReach(t *testing.T) {
 		if _, err := NewIndex(pkgspec.NPM, bad, nil); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v", bad, err)
 		}
+	}
+}
+
+func TestThePublicIndexIsTheClientsOwnDefault(t *testing.T) {
+	t.Setenv("PIP_INDEX_URL", "https://u:p@own.test/")
+	t.Setenv("NPM_CONFIG_REGISTRY", "https://p@own.test/")
+	for manager, hosts := range map[pkgspec.Manager]int{pkgspec.Pip: 3, pkgspec.NPM: 2} {
+		x, err := must(NewIndex(manager, " ", []string{"cdn.test"})).resolve()
+		if err != nil {
+			tiertest.Missing(t, err)
+		}
+		p := x.policy
+		if x.url.Scheme != "https" || x.url.Host == "own.test" || len(p.Secrets) > 0 || len(p.Allow) != hosts || fmt.Sprint(p.AllowPrivate) != "[cdn.test]" {
+			t.Errorf("%s has %v, with %+v", manager, x.url, p)
+		}
+	}
+
+	t.Setenv("PATH", t.TempDir())
+	_, err := offer(t, "https://a.test/").indexes(pkgspec.List{{Manager: pkgspec.Pip}, {Manager: pkgspec.NPM}})
+	if api.CodeOf(err) != api.CodeInstallFailed || !strings.Contains(err.Error(), "RUNG_NPM_REGISTRY") {
+		t.Errorf("with no npm, got %v", err)
 	}
 }
 
