@@ -90,7 +90,9 @@ func TestTheServerIsVerified(t *testing.T) {
 
 func TestEachBrokeredRequestIsJudged(t *testing.T) {
 	r := setUp(t, Options{}, withSecret(allow("*.test"), "api.test"))
+	r.Gate.mu.Lock()
 	r.proxy.reviewEvery = time.Hour
+	r.Gate.mu.Unlock()
 	seen := r.witness("api.test:443")
 	open := func() wire {
 		return wire{newStream(tls.Client(r.connect("api.test:443"), &tls.Config{ServerName: "api.test", InsecureSkipVerify: true})), t}
