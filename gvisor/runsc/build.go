@@ -39,10 +39,10 @@ func pinned(dir string) *Binary {
 	return &Binary{Path: filepath.Join(dir, "runsc"), Version: version, Key: filepath.Base(dir), sidecars: filepath.Join(dir, sidecarFolder)}
 }
 
-// Built returns the pinned runsc, if the cache holds it whole.
+// Built returns the pinned runsc, if it came with this program or the cache holds it whole.
 func Built(cacheDir string) (*Binary, error) {
-	dir := entry(cacheDir)
-	if err := cachedir.Verify(dir); err != nil {
+	dir, err := cachedir.Find(entry(cacheDir))
+	if err != nil {
 		return nil, err
 	}
 	return pinned(dir), nil
@@ -60,8 +60,7 @@ func CanBuild() error {
 
 // Build returns the pinned runsc, compiling it into the cache if it isn't there.
 func Build(ctx context.Context, cacheDir string, progress func(string)) (*Binary, error) {
-	dir := entry(cacheDir)
-	err := cachedir.Ensure(ctx, dir, func(tmp string) error {
+	dir, err := cachedir.Obtain(ctx, entry(cacheDir), func(tmp string) error {
 		if err := CanBuild(); err != nil {
 			return err
 		}

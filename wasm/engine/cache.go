@@ -53,11 +53,14 @@ func (c Cache) Verify() error {
 }
 
 // Fetched reports whether Build can do without npm.
-func (c Cache) Fetched() bool { return cachedir.Verify(c.source) == nil }
+func (c Cache) Fetched() bool {
+	_, err := cachedir.Find(c.source)
+	return err == nil
+}
 
 // Build makes whichever entries are absent or damaged.
 func (c Cache) Build(ctx context.Context) error {
-	err := cachedir.Ensure(ctx, c.source, func(tmp string) error {
+	source, err := cachedir.Obtain(ctx, c.source, func(tmp string) error {
 		module, err := c.interpreter.Describe().Module.Fetch(ctx)
 		if err != nil {
 			return err
@@ -67,7 +70,7 @@ func (c Cache) Build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	original, err := os.ReadFile(filepath.Join(c.source, moduleFile))
+	original, err := os.ReadFile(filepath.Join(source, moduleFile))
 	if err != nil {
 		return err
 	}
