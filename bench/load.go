@@ -38,16 +38,21 @@ func sum(l language) program {
 }
 
 // caller posts runs over kept connections. It shares the cores with the server,
-// so it is fasthttp, which takes a fraction of the CPU of net/http.
+// so it is fasthttp, which does its work on the calling goroutine.
 type caller struct {
-	url  string
-	http *fasthttp.HostClient
+	url string
+	// A request that is alone waits in a blocking read. Several share Go's poller, which is cheaper than a thread for each.
+	alone, together *fasthttp.HostClient
+	inFlight        atomic.Int32
 }
 
 func newCaller(url string) *caller {
-	return &caller{url, &fasthttp.HostClient{
-		Addr: strings.TrimPrefix(url, "http://"), MaxIdemponentCallAttempts: 1, ReadTimeout: 5 * time.Minute,
-	}}
+	address := strings.TrimPrefix(url, "http://")
+	return &caller{
+		url:      url,
+		alone:    &fasthttp.HostClient{Addr: address, MaxIdemponentCallAttempts: 1, MaxIdleConnDuration: time.Minute, Dial: dial},
+		together: &fasthttp.HostClient{Addr: address, MaxIdemponentCallAttempts: 1, ReadTimeout: replyTimeout},
+	}
 }
 
 // post sends a program, and lends the reply's body to check.
@@ -71,7 +76,12 @@ func (c *caller) send(route, key string, body []byte, pin api.Tier, check func(b
 		request.Header.Set(api.HeaderTier, string(pin))
 	}
 	request.SetBodyRaw(body)
-	if err := c.http.Do(request, response); err != nil {
+	connections := c.together
+	if c.inFlight.Add(1) == 1 {
+		connections = c.alone
+	}
+	defer c.inFlight.Add(-1)
+	if err := connections.Do(request, response); err != nil {
 		return err
 	}
 	if response.StatusCode() != fasthttp.StatusOK {

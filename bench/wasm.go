@@ -36,10 +36,11 @@ func (b *bench) latency(ctx context.Context) error {
 			return err
 		}
 	}
-	py50, js50, bare50 := py.percentile(50), js.percentile(50), bare.percentile(50)
+	py50, py99, js50, bare50 := py.percentile(50), py.percentile(99), js.percentile(50), bare.percentile(50)
 	b.report.add(
-		row{"Python print(1+1), p50", millis(py50), millis(bare50), "under 1 ms, and at most 1/15", py50 < time.Millisecond && 15*py50 <= bare50},
-		row{name: "Python, p99", got: millis(py.percentile(99)), baseline: millis(bare.percentile(99))},
+		row{"Python print(1+1), p50", millis(py50), millis(bare50), "under 1 ms, and at most 1/30", py50 < time.Millisecond && 30*py50 <= bare50},
+		row{"Python, p99, against the bare p50", millis(py99), millis(bare50), "at most 1/10", 10*py99 <= bare50},
+		row{name: "The same, against the bare p99", got: millis(py99), baseline: millis(bare.percentile(99))},
 		row{"JavaScript, p50", millis(js50), millis(bare50), "at most 1/40", 40*js50 <= bare50},
 		row{name: "JavaScript, p99", got: millis(js.percentile(99)), baseline: millis(bare.percentile(99))},
 	)
