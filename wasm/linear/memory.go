@@ -27,6 +27,9 @@ type Memory struct {
 	snapshot *Snapshot
 	region   []byte
 	usable   uint64
+	// written are the private parts as they were when the process had had this many page faults.
+	written []span
+	faults  int64
 }
 
 // New reserves a memory that starts as the snapshot, or empty if that is nil.
@@ -80,16 +83,31 @@ func (m *Memory) Reset() error {
 		return errors.New("a memory that grew can't be reset")
 	}
 	live := m.region[:m.usable]
+	if !m.findWritten(live) {
+		return unix.Madvise(live, unix.MADV_DONTNEED)
+	}
+	for _, s := range m.written {
+		copy(live[s.start:s.end], m.snapshot.content[s.start:s.end])
+	}
+	return nil
+}
+
+// findWritten is false if the written pages aren't known, or are too many to copy.
+// A page becomes private only through a fault, so with no fault since the last search its list stands.
+func (m *Memory) findWritten(live []byte) bool {
+	faults := m.snapshot.pages.faults()
+	if faults != 0 && faults == m.faults {
+		return true
+	}
+	m.faults = 0
 	spans, err := m.snapshot.pages.private(live)
 	total := 0
 	for _, s := range spans {
 		total += s.end - s.start
 	}
 	if err != nil || total > privateCap {
-		return unix.Madvise(live, unix.MADV_DONTNEED)
+		return false
 	}
-	for _, s := range spans {
-		copy(live[s.start:s.end], m.snapshot.content[s.start:s.end])
-	}
-	return nil
+	m.written, m.faults = append(m.written[:0], spans...), faults
+	return true
 }

@@ -44,6 +44,17 @@ func TestResetRestoresEveryByte(t *testing.T) {
 				t.Errorf("%s, after %d writes: the memory differs (%v)", name, writes, err)
 			}
 		}
+		// A page that is private already is written with no fault. One that was only read has its fault then.
+		for round := range 200 {
+			at := round / 4 * 8192
+			if live[at+4096] != image[at+4096] {
+				t.Fatalf("%s: a page that was never written differs", name)
+			}
+			live[at+round%4/2*4096]++
+			if err := m.Reset(); err != nil || !bytes.Equal(live[:1<<20], image[:1<<20]) {
+				t.Fatalf("%s, in round %d: the memory differs (%v)", name, round, err)
+			}
+		}
 		m.Limit = snapshot.Size() + 1<<16
 		if m.Reallocate(m.Limit) == nil || m.Reallocate(m.Limit+1<<16) != nil || m.Reset() == nil {
 			t.Errorf("%s: growth isn't held to the limit, or was reset", name)

@@ -26,7 +26,7 @@ type span struct{ start, end int }
 
 var errUnknown = errors.New("the written pages aren't known")
 
-// openPageMap returns nil where the page map is missing, or misses a write, as in some sandboxes.
+// openPageMap returns nil where the page map is missing, or it or the count of faults misses a write, as in some sandboxes.
 func openPageMap() *pageMap {
 	f, err := os.Open("/proc/self/pagemap")
 	if err != nil {
@@ -35,13 +35,23 @@ func openPageMap() *pageMap {
 	p := &pageMap{file: f, canScan: true, regions: make([]pageRegion, privateCap/os.Getpagesize())}
 	if probe, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err == nil {
 		defer func() { _ = unix.Munmap(probe) }()
+		before := p.faults()
 		probe[0] = 1
-		if spans, _ := p.private(probe); len(spans) == 1 {
+		if spans, _ := p.private(probe); len(spans) == 1 && p.faults() > before {
 			return p
 		}
 	}
 	_ = f.Close()
 	return nil
+}
+
+// faults counts the page faults of the whole process, or is 0 if it can't.
+func (p *pageMap) faults() int64 {
+	var usage unix.Rusage
+	if p == nil || unix.Getrusage(unix.RUSAGE_SELF, &usage) != nil {
+		return 0
+	}
+	return usage.Minflt + usage.Majflt
 }
 
 // private lists the written parts of memory. The list lasts until the next call.
