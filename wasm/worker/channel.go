@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -32,22 +33,39 @@ func (socket) await(d time.Duration) bool {
 	return errno == 0 && n > 0
 }
 
-func (s socket) Read(p []byte) (int, error) {
-	s.await(patience)
-	for {
-		switch n, err := unix.Read(0, p); {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return 0, err
-		case n == 0:
-			return 0, io.EOF
-		default:
-			return n, nil
-		}
+// transfer reads or writes, again without telling the runtime, which has nothing else to run meanwhile.
+func (socket) transfer(call uintptr, p []byte) (int, error) {
+	n, _, errno := unix.RawSyscall(call, 0, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	if errno != 0 {
+		return 0, errno
 	}
+	return int(n), nil
 }
 
-func (socket) Write(p []byte) (int, error) { return os.Stdin.Write(p) }
+func (s socket) Read(p []byte) (n int, err error) {
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		if s.await(patience) {
+			n, err = s.transfer(unix.SYS_READ, p)
+		} else {
+			n, err = unix.Read(0, p) // The wait may be long, and the runtime's monitor should sleep through it.
+		}
+	}
+	if n <= 0 {
+		return 0, cmp.Or(err, io.EOF)
+	}
+	return n, nil
+}
+
+func (s socket) Write(p []byte) (sent int, err error) {
+	for sent < len(p) {
+		n, err := s.transfer(unix.SYS_WRITE, p[sent:])
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return sent, err
+		}
+		sent += n
+	}
+	return sent, nil
+}
 
 // channel is a run's wasi.Host: it sends the run's events, and listens for Stop.
 type channel struct {

@@ -139,7 +139,7 @@ func (w *worker) clean(ctx context.Context, jobBytes int) error {
 }
 
 func cpuTime() time.Duration {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t)
-	return time.Duration(t.Nano())
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // Unlike ClockGettime, it doesn't wake the runtime's monitor.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
