@@ -12,7 +12,7 @@ import traceback
 import weakref
 from _io import _IOBase
 from collections.abc import Callable
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 FILENAME = "main.py"
@@ -25,6 +25,8 @@ _FUTURE_ANNOTATIONS = 0x1000000
 _CONTINUES = (*" \t\n\r#)]}", "else:", "elif ", "except ", "except:", "except*", "finally:")
 # One that starts with one of these is no expression.
 _STATEMENTS = ("assert ", "class ", "def ", "for ", "from ", "if ", "import ", "try:", "while ", "with ")
+# Nothing shows when one of these is freed.
+_INERT = frozenset({dict, list, tuple, set, frozenset, FunctionType, BuiltinFunctionType, MethodType, CellType, ModuleType})
 
 
 class Failure(NamedTuple):
@@ -45,10 +47,20 @@ def new_main() -> dict[str, Any]:
 def finish() -> None:
     """Does what a program can see of the interpreter's exit. The rest takes longer than most programs do."""
     atexit._run_exitfuncs()
-    # The collector may close a file before the buffer in front of it. What was there before the program is frozen.
-    _flush([thing for thing in gc.get_objects() if issubclass(type(thing), _IOBase)])
-    _finalise_globals()
+    if not _left_only_inert():
+        # The collector may close a file before the buffer in front of it.
+        _flush([thing for thing in gc.get_objects() if issubclass(type(thing), _IOBase)])
+        _finalise_globals()
     _flush([sys.stdout, sys.stderr])
+
+
+def _left_only_inert() -> bool:
+    """Looks at all that the program made, since what was there before it is frozen."""
+    try:
+        kinds = set(map(type, gc.get_objects()))
+    except Exception:  # A metaclass can make a class unhashable.
+        return False
+    return kinds <= _INERT and ModuleType in kinds  # With no module there, the program has frozen its own objects.
 
 
 def _finalise_globals() -> None:
@@ -81,8 +93,7 @@ def run(
     adapt: Callable[[CodeType], CodeType] = lambda code: code,
 ) -> tuple[int, Failure | None]:
     """Runs source in scope, passes its last expression's value to show, and returns how it ended."""
-    lines = io.StringIO(source.removesuffix("\n") + "\n", None).readlines()
-    linecache.cache[FILENAME] = (len(source), None, lines, FILENAME)
+    linecache.cache[FILENAME] = (len(source), None, _lines(source), FILENAME)
     try:
         body, last = _compile(source)
         for code in (body, last):
@@ -96,6 +107,13 @@ def run(
     except BaseException as error:
         return 1, _report(error)
     return 0, None
+
+
+def _lines(source: str) -> list[str]:
+    """Splits source where the compiler does. splitlines is quicker, but also splits at a form feed and the like."""
+    source = source.removesuffix("\n") + "\n"
+    lines = source.splitlines(True)
+    return lines if len(lines) == source.count("\n") and "\r" not in source else io.StringIO(source, None).readlines()
 
 
 def exit_code(stop: SystemExit) -> int:

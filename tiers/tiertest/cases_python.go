@@ -44,6 +44,19 @@ func pythonCases() []Case {
 			Want: Want{Stdout: "last\n", Files: map[string]string{"a": "b"}},
 		},
 		{
+			Name: "a file is flushed after the program froze it", Request: python("import gc\nf = open('a', 'w')\nf.write('b')\ngc.freeze()"),
+			Want: Want{Files: map[string]string{"a": "b"}},
+		},
+		{
+			Name:    "an object of an unhashable class is finalised",
+			Request: python("class M(type):\n    __hash__ = None\nclass C(metaclass=M):\n    def __del__(self): print('gone')\nc = C()"),
+			Want:    Want{Stdout: "gone\n"},
+		},
+		{
+			Name: "a suspended generator is closed", Want: Want{Stdout: "closed\n"},
+			Request: python("def f():\n    try: yield\n    finally: print('closed')\ng = f()\nnext(g)"),
+		},
+		{
 			Name: "deep memoised recursion", Request: python("import functools\n@functools.cache\ndef f(n): return n and f(n - 1) + 1\nf(400)"),
 			Want: Want{Result: "400"},
 		},
