@@ -79,6 +79,9 @@ func (c Cache) Build(ctx context.Context) error {
 		return err
 	}
 	module, data, err := rewrite.Instrument(delegated)
+	if err == nil {
+		module, err = rewrite.MergeChecks(module)
+	}
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	pageSize = 64 << 10
+	pageSize = rewrite.PageSize
 	// addressable is as far as an interpreter may grow. Beyond 2 GiB, C's signed sizes go wrong.
 	addressable = 2 << 30
 )
@@ -66,14 +66,15 @@ func (in *Instance) Call(ctx context.Context, name string, args ...uint64) (uint
 // MoveStack gives later calls a new stack of this size at the end of memory.
 // It is for Boot, between calls, once the engine's allocator has started.
 func (in *Instance) MoveStack(size uint32) error {
-	// A function that calls no other uses the stack without moving its pointer, hence the spare page.
+	// A function that calls no other uses the stack without moving its pointer, so the page that was
+	// spare stays below it. The new last page is spare in its turn.
 	pages, ok := in.Module.Memory().Grow(size/pageSize + 1)
 	if !ok {
 		return errors.New("there is no room for the stack")
 	}
 	in.state.StackBytes = uint64(size)
-	in.global(rewrite.StackFloor).Set(uint64(pages+1) * pageSize)
-	in.global(rewrite.StackPointer).Set(uint64(in.Module.Memory().Size()))
+	in.global(rewrite.StackFloor).Set(uint64(pages) * pageSize)
+	in.global(rewrite.StackPointer).Set(uint64(in.Module.Memory().Size()) - pageSize)
 	return nil
 }
 

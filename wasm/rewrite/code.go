@@ -8,17 +8,33 @@ import (
 // The opcodes that are written here, or looked for.
 const (
 	opUnreachable  = 0x00
+	opBlock        = 0x02
 	opLoop         = 0x03
 	opIf           = 0x04
+	opElse         = 0x05
 	opEnd          = 0x0b
+	opBranch       = 0x0c
+	opBranchIf     = 0x0d
+	opBranchTable  = 0x0e
 	opCall         = 0x10
 	opCallIndirect = 0x11
 	opDrop         = 0x1a
+	opSelect       = 0x1b
+	opLocalGet     = 0x20
+	opLocalSet     = 0x21
+	opLocalTee     = 0x22
 	opGlobalGet    = 0x23
 	opGlobalSet    = 0x24
+	opFirstLoad    = 0x28
+	opLoadByte     = 0x2d
+	opFirstStore   = 0x36
+	opLastStore    = 0x3e
+	opMemorySize   = 0x3f
+	opMemoryGrow   = 0x40
 	opConst        = 0x41
 	opConst64      = 0x42
 	opIsZero       = 0x45
+	opNotEqual     = 0x47
 	opLessUnsigned = 0x49
 	opSub          = 0x6b
 	noResult       = 0x40
@@ -57,11 +73,10 @@ func instrumentFunction(body, countdown, stackCheck []byte) []byte {
 	var code []byte
 	checked := false
 	for len(r.rest) > 0 {
-		start := r.rest
-		op := r.byte()
-		takesStack := op == opGlobalSet && r.peekUint() == 0
-		skipImmediates(op, r)
-		code = append(code, start[:len(start)-len(r.rest)]...)
+		step := r.instruction()
+		op := step[0]
+		takesStack := op == opGlobalSet && (&reader{step[1:]}).uint() == 0
+		code = append(code, step...)
 		switch {
 		case op == opLoop:
 			code = append(code, countdown...)
@@ -70,6 +85,13 @@ func instrumentFunction(body, countdown, stackCheck []byte) []byte {
 		}
 	}
 	return slices.Concat(locals, code)
+}
+
+// instruction takes one, with its immediates.
+func (r *reader) instruction() []byte {
+	start := r.rest
+	skipImmediates(r.byte(), r)
+	return start[:len(start)-len(r.rest)]
 }
 
 // skipImmediates knows the instructions of WebAssembly 2.0 but for SIMD and passive data.

@@ -10,7 +10,7 @@ import (
 )
 
 // Version changes whenever the output does. It is part of the cache's keys.
-const Version = "2"
+const Version = "3"
 
 // What a rewritten module exports besides its own.
 const (
@@ -39,6 +39,7 @@ const (
 	typeSection     = 1
 	importSection   = 2
 	functionSection = 3
+	memorySection   = 5
 	globalSection   = 6
 	exportSection   = 7
 	codeSection     = 10
