@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	release = "trixie"
+	release = debian.Release
 	// revision goes up when the same recipe must give a different image.
 	revision = "2"
 )

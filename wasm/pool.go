@@ -133,7 +133,7 @@ func (p *pool) popIdleLocked(key groupKey) *process {
 	return nil
 }
 
-// put takes back a worker, which is dropped if it has died.
+// put takes back a worker, which is dropped if it has died or been superseded.
 func (p *pool) put(proc *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -141,7 +141,7 @@ func (p *pool) put(proc *process) {
 	g.progress, proc.since = time.Now(), time.Now()
 	i := slices.IndexFunc(p.waiters, func(w *waiter) bool { return w.group == g })
 	switch {
-	case !proc.alive() || p.closed:
+	case !proc.alive() || proc.superseded || p.closed:
 		p.retireLocked(proc)
 		p.balanceLocked()
 	case i >= 0:

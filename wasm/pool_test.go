@@ -150,14 +150,17 @@ func TestADamagedSnapshotIsFoundAndRebuilt(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := Setup(t.Context(), options, nil); err != nil || Check(options) != nil {
-		t.Fatal(err, Check(options))
+	if err := Setup(t.Context(), options, nil); err != nil {
+		t.Fatal(err)
 	}
-	files, _ := filepath.Glob(filepath.Join(options.CacheDir, "wasm", "python-snapshot-*", "memory"))
+	if _, err := Check(options); err != nil {
+		t.Fatal(err)
+	}
+	files, _ := filepath.Glob(filepath.Join(options.CacheDir, "wasm", "python-*snapshot-*", "memory"))
 	if len(files) != 1 || os.Chmod(files[0], 0o600) != nil || os.Truncate(files[0], 1<<20) != nil {
 		t.Fatalf("found %v", files)
 	}
-	if err := Check(options); err == nil || !strings.Contains(err.Error(), "rung setup") {
+	if _, err := Check(options); err == nil || !strings.Contains(err.Error(), "rung setup") {
 		t.Errorf("Check says %v", err)
 	}
 	if got := tiertest.Run(t, start(t, options), api.RunRequest{Code: "print(1)"}); got.Stdout != "1\n" {

@@ -24,14 +24,18 @@ const (
 // process is the host's end of one worker.
 type process struct {
 	engine string
-	cmd    *exec.Cmd
-	socket *os.File
-	conn   *wire.Conn
-	stderr firstWords
-	exited chan struct{}
+	// runtime is what route.runtime says of an interpreter's runs.
+	runtime string
+	cmd     *exec.Cmd
+	socket  *os.File
+	conn    *wire.Conn
+	stderr  firstWords
+	exited  chan struct{}
 
 	// group is the one that it serves for life, or nil for a spare.
 	group *group
+	// superseded is true once later runs go to another interpreter.
+	superseded bool
 	// born is when it was first ready, and since when it last became free.
 	born, since time.Time
 	// hasModule is true once it has compiled its caller's module.

@@ -51,6 +51,9 @@ func (s *sandbox) Release() {
 func (s *sandbox) takeWorker(ctx context.Context, deadline time.Time) (err error) {
 	s.putWorker()
 	s.worker, s.info.Warm, err = s.tier.pool.take(ctx, s.key, deadline)
+	if err == nil && s.key.engine != moduleEngine {
+		s.info.Runtime = s.worker.runtime
+	}
 	return err
 }
 

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 
-	"github.com/rung/rung/internal/child"
 	"github.com/rung/rung/wasm/engine"
-	"github.com/rung/rung/wasm/npm"
 	"github.com/rung/rung/wasm/worker"
 )
 
@@ -58,41 +57,108 @@ func Setup(ctx context.Context, options Options, progress func(string)) error {
 	if err != nil {
 		return err
 	}
-	for _, interpreter := range interpreters() {
-		if engine.InCache(options.CacheDir, interpreter).Verify() == nil {
-			continue
-		}
-		d := interpreter.Describe()
-		if progress != nil {
-			progress("installing and compiling " + d.Runtime)
-		}
-		// Compiling takes hundreds of MiB, which a child gives back in full.
-		if err := child.Run(self(ctx, builderName, d.Name, options.CacheDir)); err != nil {
-			return fmt.Errorf("preparing %s: %w", d.Runtime, err)
+	if progress == nil {
+		progress = silent
+	}
+	caches, err := options.prepareAll(ctx, progress)
+	tuned := options.tuned()
+	if err != nil || options.Python != Auto || caches[pythonEngine].Name() == tuned.Name() {
+		return err
+	}
+	if err = tuned.Source().Check(); err == nil {
+		err = options.prepare(ctx, tuned, progress)
+	}
+	if err != nil && ctx.Err() == nil {
+		progress("Python stays on the stock engine: " + err.Error())
+	}
+	return ctx.Err()
+}
+
+func silent(string) {}
+
+// prepareAll returns what serves as each of interpreterEngines.
+func (o Options) prepareAll(ctx context.Context, progress func(string)) (_ map[string]engine.Cache, err error) {
+	caches := map[string]engine.Cache{}
+	for _, name := range interpreterEngines {
+		if caches[name], err = o.prepareBest(ctx, name, progress); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return caches, nil
+}
+
+// Python is the engine that a server would run Python on.
+type Python struct {
+	// Engine is Stock or Tuned.
+	Engine  PythonEngine
+	Runtime string
+	// Why says what keeps it on Stock.
+	Why string
 }
 
 // Check says why the rung isn't ready, and what mends it. It installs nothing.
-func Check(options Options) error {
+func Check(options Options) (Python, error) {
 	options, err := options.complete()
 	if err != nil {
-		return err
+		return Python{}, err
+	}
+	python, err := options.check(pythonEngine)
+	if err == nil {
+		_, err = options.check(javascriptEngine)
+	}
+	if err != nil {
+		return Python{}, err
+	}
+	found, tuned := Python{Engine: Stock, Runtime: python.Runtime()}, options.tuned()
+	switch lack := tuned.Source().Check(); {
+	case python.Name() == tuned.Name():
+		found.Engine = Tuned
+	case options.Python == Stock:
+		found.Why = "RUNG_PYTHON_ENGINE asks for it"
+	case lack != nil && !tuned.Installed():
+		found.Why = "this host can't build the tuned one: " + lack.Error()
+	default:
+		found.Why = "the tuned one isn't ready; `rung setup` or a running server prepares it"
+	}
+	return found, nil
+}
+
+// check returns the best of an engine's candidates that is ready.
+func (o Options) check(name string) (_ engine.Cache, err error) {
+	candidates := o.candidates(name)
+	if i := slices.IndexFunc(candidates, func(c engine.Cache) bool { return c.Verify() == nil }); i >= 0 {
+		p, err := startProcess(candidates[i].Name(), o.CacheDir)
+		if err == nil {
+			p.kill()
+		}
+		return candidates[i], err
+	}
+	best := candidates[0]
+	if err = best.Source().Check(); err == nil || best.Installed() {
+		err = fmt.Errorf("%s isn't installed, or is damaged; run `rung setup`", best.Runtime())
+	}
+	return best, err
+}
+
+// Sources installs every engine's source, building the tuned one if need be, and returns their folders. It compiles nothing.
+func Sources(ctx context.Context, options Options, progress func(string)) (folders []string, err error) {
+	if options, err = options.complete(); err != nil {
+		return nil, err
 	}
 	for _, interpreter := range interpreters() {
-		d, cache := interpreter.Describe(), engine.InCache(options.CacheDir, interpreter)
-		if cache.Verify() != nil {
-			if err := npm.Check(); err != nil && !cache.Fetched() {
-				return err
-			}
-			return fmt.Errorf("%s isn't installed, or is damaged; run `rung setup`", d.Runtime)
-		}
-		p, err := startProcess(d.Name, options.CacheDir)
+		folder, err := engine.InCache(options.CacheDir, interpreter).Install(ctx, progress)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p.kill()
+		folders = append(folders, folder)
 	}
-	return nil
+	return folders, nil
+}
+
+// Installed returns Tuned if that engine is in the cache, and else Stock. Neither would have to be built.
+func Installed(options Options) PythonEngine {
+	if options, err := options.complete(); err == nil && options.tuned().Installed() {
+		return Tuned
+	}
+	return Stock
 }

@@ -82,6 +82,25 @@ func (p *pool) keepLocked(proc *process) {
 	p.spares[proc.engine] = append(p.spares[proc.engine], proc)
 }
 
+// supersede keeps a new worker as a spare, and retires the others of its engine, the busy ones when they come free.
+func (p *pool) supersede(newer *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for proc := range p.all {
+		proc.superseded = proc.superseded || proc.engine == newer.engine
+	}
+	for _, proc := range slices.Concat(p.unneededLocked(), p.spares[newer.engine]) {
+		if proc.superseded {
+			p.retireLocked(proc)
+		}
+	}
+	p.keepLocked(newer)
+	if p.closed {
+		p.retireLocked(newer)
+	}
+	p.balanceLocked()
+}
+
 // addSpare starts a worker. If that fails so do the runs that wait for it, and
 // the next run tries again.
 func (p *pool) addSpare(engine string) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/rung/rung/api"
@@ -17,12 +18,15 @@ import (
 	"github.com/rung/rung/wasm/engine"
 )
 
-// moduleEngine is the engine of the workers that run callers' own modules.
-const moduleEngine = "module"
+// engines has an entry for each language.
+var engines = map[string]string{
+	api.Python: pythonEngine, api.JavaScript: javascriptEngine, api.TypeScript: javascriptEngine, api.WASIModule: moduleEngine,
+}
 
 // Options configures the rung. Zero values take defaults.
 type Options struct {
 	CacheDir string
+	Python   PythonEngine
 	// Slots is how many runs go at once: by default 8 for each core, as some only sleep.
 	Slots int
 	// QueueDepth is how many more may wait: by default 1,024.
@@ -36,7 +40,7 @@ type Options struct {
 func (o Options) complete() (_ Options, err error) {
 	o.Slots = cmp.Or(o.Slots, 8*runtime.GOMAXPROCS(0))
 	o.QueueDepth = cmp.Or(o.QueueDepth, 1024)
-	o.MaxWorkers = max(cmp.Or(o.MaxWorkers, o.Slots+16), o.Slots+o.spareSlots()+len(interpreters()))
+	o.MaxWorkers = max(cmp.Or(o.MaxWorkers, o.Slots+16), o.Slots+o.spareSlots()+len(interpreterEngines))
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	if o.CacheDir == "" {
 		o.CacheDir, err = cachedir.Default()
@@ -52,55 +56,47 @@ func (o Options) spareSlots() int { return o.Slots / 4 }
 // Tier implements tiers.Tier.
 type Tier struct {
 	options Options
-	// engines has an entry for each language.
-	engines map[string]engine.Description
 	queue   *warmpool.Queue
 	pool    *pool
 	stop    context.CancelFunc
+
+	mu sync.Mutex
+	// caches holds what serves as each of interpreterEngines.
+	caches map[string]engine.Cache
 }
 
 // New sets the rung up, and returns it once a worker of each engine has started.
 func New(ctx context.Context, options Options, progress func(string)) (*Tier, error) {
 	options, err := options.complete()
-	if err == nil {
-		err = Setup(ctx, options, progress)
+	if err != nil {
+		return nil, err
 	}
+	if progress == nil {
+		progress = silent
+	}
+	caches, err := options.prepareAll(ctx, progress)
 	if err != nil {
 		return nil, err
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	t := &Tier{
-		options: options, stop: stop, queue: warmpool.NewQueue(api.Wasm, options.Slots, options.QueueDepth).WithSpares(options.spareSlots()),
-		engines: map[string]engine.Description{api.WASIModule: {Name: moduleEngine, Runtime: "WASI preview 1"}},
+		options: options, stop: stop, caches: caches,
+		queue: warmpool.NewQueue(api.Wasm, options.Slots, options.QueueDepth).WithSpares(options.spareSlots()),
 	}
 	reserve := map[string]int{}
-	for _, interpreter := range interpreters() {
-		d := interpreter.Describe()
-		reserve[d.Name] = 1
-		for _, language := range d.Languages {
-			t.engines[language] = d
-		}
+	for _, name := range interpreterEngines {
+		reserve[name] = 1
 	}
 	t.pool = newPool(options.MaxWorkers, reserve, func(engine string) (*process, error) { return t.startWorker(life, engine) })
-	if err := t.pool.fill(func(engine string) (*process, error) { return startProcess(engine, options.CacheDir) }); err != nil {
+	if err := t.pool.fill(t.start); err != nil {
 		_ = t.Close()
 		return nil, err
 	}
 	t.pool.tasks.Go(func() { t.tend(life) })
+	if options.Python != Stock && options.Python != Tuned {
+		t.pool.tasks.Go(func() { t.tune(life) })
+	}
 	return t, nil
-}
-
-// startWorker starts a worker, first rebuilding the cache if it has been emptied or damaged.
-func (t *Tier) startWorker(ctx context.Context, engine string) (*process, error) {
-	p, err := startProcess(engine, t.options.CacheDir)
-	if err != nil && Setup(ctx, t.options, nil) == nil {
-		p, err = startProcess(engine, t.options.CacheDir)
-	}
-	if err != nil {
-		t.options.Log.Error("a Wasm worker didn't start", "error", err)
-		return nil, api.Errorf(api.CodeTierUnavailable, "the wasm rung can't start a worker; the server's log has the cause, and `rung doctor` the cure")
-	}
-	return p, nil
 }
 
 func (t *Tier) tend(ctx context.Context) {
@@ -127,7 +123,7 @@ func (t *Tier) Status() tiers.Status {
 
 // Acquire implements tiers.Tier.
 func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, error) {
-	d, ok := t.engines[spec.Language]
+	name, ok := engines[spec.Language]
 	if !ok {
 		return nil, api.Errorf(api.CodeTierUnsuitable, "the wasm rung can't run %q", spec.Language)
 	}
@@ -135,9 +131,9 @@ func (t *Tier) Acquire(ctx context.Context, spec tiers.Spec) (tiers.Sandbox, err
 	if err := t.queue.Enter(ctx, spec.Tenant, spec.Limits.QueueTimeout()); err != nil {
 		return nil, err
 	}
-	s := &sandbox{tier: t, key: groupKey{tenant: spec.Tenant, engine: d.Name}, limits: spec.Limits, info: tiers.Info{Runtime: d.Runtime}}
-	if d.Name == moduleEngine {
-		s.grace = moduleGrace
+	s := &sandbox{tier: t, key: groupKey{tenant: spec.Tenant, engine: name}, limits: spec.Limits}
+	if name == moduleEngine {
+		s.grace, s.info.Runtime = moduleGrace, "WASI preview 1"
 		return s, nil // Its worker depends on the module, which only Exec brings.
 	}
 	s.grace = interpreterGrace

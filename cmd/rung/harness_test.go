@@ -21,6 +21,7 @@ import (
 	"github.com/rung/rung/internal/cachedir"
 	"github.com/rung/rung/internal/child"
 	"github.com/rung/rung/tiers/tiertest"
+	"github.com/rung/rung/wasm/wasmtest"
 )
 
 // binary is the real program, built once for these tests.
@@ -66,7 +67,7 @@ type shell struct {
 func newShell(t *testing.T) shell {
 	s := shell{t: t, dir: t.TempDir(), data: filepath.Join(t.TempDir(), "it's data")}
 	s.env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "RUNG_") })
-	return s.with("RUNG_DATA_DIR="+s.data, "RUNG_CACHE_DIR="+must(cachedir.Default()), "RUNG_LISTEN=127.0.0.1:0", "RUNG_TIERS=wasm")
+	return s.with("RUNG_DATA_DIR="+s.data, "RUNG_CACHE_DIR="+must(cachedir.Default()), "RUNG_LISTEN=127.0.0.1:0", "RUNG_TIERS=wasm", wasmtest.Setting())
 }
 
 func (s shell) with(env ...string) shell {

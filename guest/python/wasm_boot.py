@@ -7,10 +7,11 @@ import sys
 
 import wasm_errors
 import wasm_imports
+from wasm_engine import STOCK
 
 wasm_errors.install()
 
-# A module that isn't here is compiled from source by each run that imports it, which takes 17 to 150 ms.
+# A module that isn't here is loaded by each run that imports it, and on the stock engine compiled from source too.
 PRELOADED = """
     abc argparse array ast base64 binascii bisect calendar cmath codecs collections collections.abc colorsys
     configparser contextlib contextvars copy csv dataclasses datetime decimal difflib enum fnmatch fractions functools
@@ -42,6 +43,8 @@ def boot() -> None:
     os.chdir("/workspace")
     sys.argv[:] = ["main.py"]
     sys.path[0] = "/workspace"
+    if not STOCK:  # Looking for an absent archive would make a run climb.
+        sys.path.remove("/usr/lib/python313.zip")
     sys.path_importer_cache.pop("/tmp", None)
     del sys.modules["__main__"]
 

@@ -1,32 +1,46 @@
 """Makes the program's compiled code behave as Python 3.13's would, or reports that it can't."""
 
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
+from wasm_engine import OPCODES, STOCK
 from wasm_host import LIBRARY, around, need
 
 # Attributes of built-in types, whose use no hook can see.
-_ATTRIBUTES = frozenset(
-    "PythonFinalizationError __firstlineno__ __sizeof__ __static_attributes__ f_locals getatime st_atime st_blocks "
-    "st_blksize".split()
-)
+_ATTRIBUTES = frozenset("__sizeof__ getatime st_atime st_blocks st_blksize".split())
+if STOCK:
+    _ATTRIBUTES |= {"PythonFinalizationError", "__firstlineno__", "__static_attributes__", "f_locals"}
 _NOTICED = _ATTRIBUTES | {"array", "locals"}
 _FUNCTION = 0x1  # CO_OPTIMIZED
-_STORE_NAME, _LOAD_CONST, _IMPORT_NAME, _RETURN_CONST = 90, 100, 108, 121
+_STORE_NAME, _LOAD_CONST, _IMPORT_NAME, _RETURN_CONST = (
+    OPCODES[name] for name in ("STORE_NAME", "LOAD_CONST", "IMPORT_NAME", "RETURN_CONST")
+)
 
 _imports_array = False
 
 
+def adapter(source: str) -> Callable[[CodeType], CodeType]:
+    """Returns adapt, unless a glance at the source shows that it would find nothing to do."""
+    if STOCK or "__sizeof__" in source or "atime" in source or "st_bl" in source:
+        return adapt
+    return adapt if "array" in source and "import" in source else _unchanged
+
+
+def _unchanged(code: CodeType) -> CodeType:
+    return code
+
+
 def adapt(code: CodeType) -> CodeType:
-    """Checks the names in the code and in all that it defines, and dedents their docstrings."""
+    """Checks the names in the code and in all that it defines, and on the stock engine dedents their docstrings."""
     if not _NOTICED.isdisjoint(code.co_names):
         _check_names(code)
     constants = code.co_consts
     for at, constant in enumerate(constants):
         if type(constant) is CodeType:
             adapted: object = adapt(constant)
-        elif at < 2 and type(constant) is str and _is_docstring(code, at):
+        elif STOCK and at < 2 and type(constant) is str and _is_docstring(code, at):
             adapted = _dedent(constant)
         else:
             continue
@@ -43,7 +57,7 @@ def _check_names(code: CodeType) -> None:
         _imports_array |= bytes([_IMPORT_NAME, code.co_names.index("array") & 0xFF]) in code.co_code
         if _imports_array and ("l" in code.co_consts or "L" in code.co_consts):
             need("a 64-bit word")  # These are the type codes of a C long.
-    if code.co_flags & _FUNCTION and {"exec", "locals"} <= {*code.co_names}:
+    if STOCK and code.co_flags & _FUNCTION and {"exec", "locals"} <= {*code.co_names}:
         need("Python 3.13's locals()")
 
 

@@ -10,6 +10,7 @@ import re
 import sys
 from types import CodeType
 
+from wasm_engine import OPCODES, STOCK
 from wasm_host import LIBRARY, need
 
 with open("/tmp/linux_errors.json") as _file:
@@ -40,13 +41,13 @@ _PORTABLE_OVERFLOWS = (
     "date value out of range",
     "complex exponentiation",
 )
-_NEWER = "Python 3.13"
+_NEWER, _NEWER_SQLITE = "Python 3.13", "a newer SQLite"
 # By an exception's class: patterns for its text, and what each shows a need of.
 _NEEDS = {
     "AttributeError": {r"^'array.array' .* 'clear'|^'property' .* '__name__'|^'typing\..* 'has_default'": _NEWER},
     "NotImplementedError": {"unavailable on this platform": "a system call that WASI lacks"},
     "OperationalError": {
-        r"^no such (module|function: (?i:concat|string_agg|octet_length|timediff|jsonb|json_pretty))": "a newer SQLite"
+        r"^no such (module|function: (?i:concat|string_agg|octet_length|timediff|jsonb|json_pretty))": _NEWER_SQLITE
     },
     "RuntimeError": {"^can't start new thread": "threads"},
     "StatisticsError": {"^must have at least two data points|^geometric mean requires": _NEWER},
@@ -63,16 +64,21 @@ _NEEDS = {
         "^bad typecode|^Invalid format specifier .* 'Fraction'": _NEWER,
     },
 }
-_PATTERNS = {kind: [(re.compile(text), what) for text, what in needs.items()] for kind, needs in _NEEDS.items()}
+_PATTERNS = {
+    kind: [(re.compile(text), what) for text, what in needs.items() if STOCK or what not in (_NEWER, _NEWER_SQLITE)]
+    for kind, needs in _NEEDS.items()
+}
 _TYPE_DEFAULT = re.compile(r"\b(class|def|type) +\w+\[[^(]*=")
 _REWORDED = {
     "float modulo": "float modulo by zero",
     "int() takes at most 2 arguments (3 given)": "int expected at most 2 arguments, got 3",
 }
-_WATCHED = frozenset({*_NEEDS, "MemoryError", "OverflowError", "SyntaxError", "ZeroDivisionError"})
+_WATCHED = {kind for kind, patterns in _PATTERNS.items() if patterns} | {"MemoryError", "OverflowError"}
+if STOCK:
+    _WATCHED |= {"SyntaxError", "ZeroDivisionError"}
 # Where the standard library looks for its own files and translations.
 _LIBRARY_PATHS = ("/usr/local/lib/python", "/usr/local/share/locale/")
-_RAISE = 0x82  # RAISE_VARARGS
+_RAISE = OPCODES["RAISE_VARARGS"]
 
 
 def install() -> None:
@@ -106,11 +112,11 @@ def _check(error: BaseException) -> None:
     first = error.args[0] if error.args else ""
     if type(first) is int and len(error.args) > 1 and isinstance(error, OSError | OverflowError):
         _translate(error)
-    elif type(first) is str and first in _REWORDED:
+    elif STOCK and type(first) is str and first in _REWORDED:
         error.args = (_REWORDED[first],)
     elif isinstance(error, MemoryError):
         need("a 64-bit address space")
-    elif isinstance(error, SyntaxError) and _TYPE_DEFAULT.search(error.text or ""):
+    elif STOCK and isinstance(error, SyntaxError) and _TYPE_DEFAULT.search(error.text or ""):
         need(_NEWER)
     if isinstance(error, OverflowError) and not any(part in str(error) for part in _PORTABLE_OVERFLOWS):
         need("a 64-bit word")
@@ -136,7 +142,7 @@ def _reclassify(error: OSError, by_program: bool) -> None:
         return
     if not by_program and path == "":  # The C library takes it for the working folder.
         number, text = _LINUX["ENOENT"]
-    elif not by_program and str(path).startswith("/usr") and not str(path).startswith(_LIBRARY_PATHS):
+    elif STOCK and not by_program and str(path).startswith("/usr") and not str(path).startswith(_LIBRARY_PATHS):
         need(f"the path {path}")  # The engine keeps these folders to itself, so the host isn't asked.
     elif type(error) is not type(OSError(number, "")):
         return  # The class wasn't chosen by the number.

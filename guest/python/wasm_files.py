@@ -7,6 +7,7 @@ import shutil
 import stat
 from typing import Any
 
+from wasm_engine import STOCK
 from wasm_host import around, need
 
 _USER, _UMASK = 1000, 0o022
@@ -79,6 +80,6 @@ def install() -> None:
 
     @around(pathlib.Path, "glob", "rglob")
     def _(original: Any, self: pathlib.Path, pattern: str, **options: Any) -> Any:
-        if str(pattern).endswith("**"):  # It has come to match files too.
+        if STOCK and str(pattern).endswith("**"):  # It has come to match files too.
             need("Python 3.13")
         return original(self, pattern, **options)

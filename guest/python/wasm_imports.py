@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 
+from wasm_engine import STOCK
 from wasm_host import LIBRARY, need
 
 # These are absent here, can't do their work, or would describe another machine. Much of the
 # standard library imports one and seldom uses it, and so is given a stand-in.
 _LINUX_ONLY = frozenset(
-    "asyncio ctypes dis faulthandler grp lzma multiprocessing opcode platform pwd select selectors socket "
+    "asyncio ctypes dis faulthandler grp multiprocessing opcode platform pwd select selectors socket "
     "socketserver ssl subprocess sysconfig tracemalloc tty zoneinfo".split()
 )
+if STOCK:
+    _LINUX_ONLY |= {"lzma"}
 _LINUX_ONLY_PARTS = ("concurrent.futures.process", "importlib.metadata")
 # Python 3.13 has none of these.
 _REMOVED = frozenset(

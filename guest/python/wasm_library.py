@@ -14,6 +14,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
+from wasm_engine import STOCK
 from wasm_host import around, need
 
 _DIRECTIVE = re.compile(r"%-?.")
@@ -29,10 +30,11 @@ def install() -> None:
     """Makes each change."""
     vars(sys).update(platform="linux")
     vars(stat).update(S_IFIFO=0o010000)
-    _rename()
     _mend_time_and_locale()
-    _mend_formats()
-    _mend_reports()
+    if STOCK:
+        _rename()
+        _mend_formats()
+        _mend_reports()
 
 
 def _rename() -> None:

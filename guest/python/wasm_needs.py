@@ -7,55 +7,57 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NoReturn
 
+from wasm_engine import STOCK
 from wasm_host import LIBRARY, need
 
 # Modules with many more names on Linux, so that any missing one is a need, unless it is Windows's.
 _SPARSE = ("os", "signal")
 _WINDOWS = frozenset("O_BINARY O_NOINHERIT O_TEMPORARY O_TEXT SIGBREAK add_dll_directory startfile".split())
-# Names that exist here, but would give another answer or are gone from Python 3.13.
+# Names that exist here, but would give another answer.
 _HIDDEN = {
     "decimal": "MAX_EMAX MAX_PREC MIN_EMIN MIN_ETINY",
     "hashlib": "algorithms_available",
-    "locale": "resetlocale",
-    "os": "access cpu_count getlogin getpid times umask uname",
+    "os": "access cpu_count getlogin getpid process_cpu_count times umask uname",
     "signal": "signal raise_signal Signals",
     "sys": "base_exec_prefix base_prefix exec_prefix executable getsizeof hash_info implementation prefix",
-    "unittest": "findTestCases getTestCaseNames makeSuite",
 }
-# Names that only the Linux rungs' Python has, most because they came with 3.13.
+# Names that only the Linux rungs' Python has.
 _ABSENT = {
-    "ast": "PyCF_OPTIMIZED_AST",
-    "base64": "z85encode z85decode",
-    "configparser": "MultilineContinuationError UNNAMED_SECTION",
-    "copy": "replace",
-    "enum": "EnumDict",
-    "glob": "translate",
     "hashlib": "pbkdf2_hmac scrypt",
     "locale": "bindtextdomain dcgettext dgettext gettext textdomain",
-    "pathlib": "UnsupportedOperation",
-    "posixpath": "ALLOW_MISSING isdevdrive",
-    "queue": "ShutDown",
     "shutil": "disk_usage",
-    "statistics": "kde kde_random",
     "sys": "getdlopenflags setdlopenflags",
     "threading": "get_native_id",
     "time": "CLOCK_BOOTTIME CLOCK_MONOTONIC_RAW CLOCK_PROCESS_CPUTIME_ID CLOCK_TAI CLOCK_THREAD_CPUTIME_ID "
     "clock_settime clock_settime_ns pthread_getcpuclockid thread_time thread_time_ns tzset",
-    "types": "CapsuleType",
-    "typing": "ReadOnly TypeIs NoDefault get_protocol_members is_protocol",
-    "warnings": "deprecated",
 }
 # Functions whose call is the need: methods, and those of a module that is read in loops, which __getattr__ would slow.
-_STUBS = {
-    "ast": "dump",
-    "inspect.Signature": "format",
-    "math": "cbrt fma",
-    "os": "abort",
-    "pathlib.Path": "from_uri",
-    "pathlib.PurePath": "full_match",
-    "pkgutil": "iter_modules",
-    "queue.Queue": "shutdown",
-}
+_STUBS = {"math": "cbrt", "os": "abort", "pkgutil": "iter_modules"}
+if STOCK:  # What Python 3.13 removed, added and changed.
+    _HIDDEN |= {"locale": "resetlocale", "unittest": "findTestCases getTestCaseNames makeSuite"}
+    _ABSENT |= {
+        "ast": "PyCF_OPTIMIZED_AST",
+        "base64": "z85encode z85decode",
+        "configparser": "MultilineContinuationError UNNAMED_SECTION",
+        "copy": "replace",
+        "enum": "EnumDict",
+        "glob": "translate",
+        "pathlib": "UnsupportedOperation",
+        "posixpath": "ALLOW_MISSING isdevdrive",
+        "queue": "ShutDown",
+        "statistics": "kde kde_random",
+        "types": "CapsuleType",
+        "typing": "ReadOnly TypeIs NoDefault get_protocol_members is_protocol",
+        "warnings": "deprecated",
+    }
+    _STUBS |= {
+        "ast": "dump",
+        "inspect.Signature": "format",
+        "math": "cbrt fma",
+        "pathlib.Path": "from_uri",
+        "pathlib.PurePath": "full_match",
+        "queue.Queue": "shutdown",
+    }
 
 
 def _guard(module: ModuleType, sparse: bool, hidden: Sequence[str], absent: Sequence[str]) -> None:

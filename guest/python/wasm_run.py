@@ -30,7 +30,7 @@ def run() -> None:
     for path in files:
         wasm_imports.check_file(path, code)
 
-    exit_code, failure = rung_cell.run(code, rung_cell.new_main(), display, wasm_code.adapt)
+    exit_code, failure = rung_cell.run(code, rung_cell.new_main(), display, wasm_code.adapter(code))
     rung_cell.finish()
     if exit_code:
         wasm_host.report(exit_code=exit_code, exception=failure and failure._asdict())

@@ -10,12 +10,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rung/rung/internal/child"
 )
+
+// Release is the code name of the Debian that the default image and the tuned Python engine come from.
+const Release = "trixie"
 
 const keyrings = "/usr/share/keyrings"
 
@@ -36,7 +40,7 @@ func Check(release string) error {
 		return err
 	}
 	if _, err := exec.LookPath("newuidmap"); err != nil {
-		return errors.New("building an image without root needs newuidmap; install the package uidmap")
+		return errors.New("building a Debian system without root needs newuidmap; install the package uidmap")
 	}
 	return nil
 }
@@ -64,13 +68,28 @@ func Bootstrap(ctx context.Context, system System, scratch string, w io.Writer, 
 	for _, option := range system.DpkgOptions {
 		args = append(args, "--dpkgopt="+option)
 	}
-	job := job{release: system.Release, target: "-", env: []string{"RUNG_FINISH=" + system.Finish}, stdout: w, progress: progress}
+	return job{
+		release: system.Release, target: "-", args: args, env: []string{"RUNG_FINISH=" + system.Finish},
+		stdout: w, progress: progress, stages: imageStages,
+	}.runAsAnyone(ctx, scratch)
+}
+
+var imageStages = map[string]string{
+	"I: running apt-get update":        "reading Debian's package lists",
+	"I: installing essential packages": "installing Debian's base system",
+	"I: installing remaining packages": "installing packages, which takes a few minutes",
+	"I: running --customize-hook":      "finishing the installation",
+	"I: creating tarball":              "collecting the files",
+}
+
+// runAsAnyone runs a job that enters its system, as root or in a user namespace.
+func (j job) runAsAnyone(ctx context.Context, scratch string) error {
 	if os.Geteuid() == 0 {
-		job.args, job.tmp = append(args, "--mode=root"), scratch
-		return job.run(ctx)
+		j.args, j.tmp = append(j.args, "--mode=root"), scratch
+		return j.run(ctx)
 	}
-	job.args, job.tmp = append(args, "--mode=unshare"), os.TempDir()
-	err := job.run(ctx)
+	j.args, j.tmp = append(j.args, "--mode=unshare"), os.TempDir()
+	err := j.run(ctx)
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w\nWithout root this needs user namespaces, a range in /etc/subuid and /etc/subgid, and a TMPDIR that all can write to", err)
 	}
@@ -83,6 +102,8 @@ type job struct {
 	args, env            []string
 	stdout               io.Writer
 	progress             func(string)
+	// stages is the progress that each of these lines of the log stands for.
+	stages map[string]string
 }
 
 func (j job) run(ctx context.Context) error {
@@ -96,7 +117,7 @@ func (j job) run(ctx context.Context) error {
 	if sources != "" {
 		args = append(args, "-") // On stdin, since a mirror's address can hold a password.
 	}
-	said := &stages{progress: j.progress}
+	said := &stages{progress: j.progress, known: j.stages}
 	start := func(attr *syscall.SysProcAttr) (*exec.Cmd, error) {
 		cmd := exec.CommandContext(ctx, "mmdebstrap", args...)
 		cmd.Env = append(append(host.env, j.env...), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin", "LC_ALL=C.UTF-8", "TMPDIR="+j.tmp)
@@ -129,19 +150,21 @@ func (j job) run(ctx context.Context) error {
 // stages turns mmdebstrap's log into progress, and keeps its end for errors.
 type stages struct {
 	tail     child.Tail
+	known    map[string]string
 	progress func(string)
 }
 
+var announced = regexp.MustCompile(`(?m)^stage: (.+)$`)
+
 func (s *stages) Write(p []byte) (int, error) {
-	for logged, stage := range map[string]string{
-		"I: running apt-get update":        "reading Debian's package lists",
-		"I: installing essential packages": "installing Debian's base system",
-		"I: installing remaining packages": "installing packages, which takes a few minutes",
-		"I: running --customize-hook":      "finishing the installation",
-		"I: creating tarball":              "collecting the files",
-	} {
-		if s.progress != nil && strings.Contains(string(p), logged) {
-			s.progress(stage)
+	if s.progress != nil {
+		for logged, stage := range s.known {
+			if strings.Contains(string(p), logged) {
+				s.progress(stage)
+			}
+		}
+		for _, m := range announced.FindAllSubmatch(p, -1) {
+			s.progress(string(m[1]))
 		}
 	}
 	return s.tail.Write(p)

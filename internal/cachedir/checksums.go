@@ -36,6 +36,12 @@ func Verify(dir string) error {
 	return nil
 }
 
+// Digest tells entries of different content apart, without reading their files.
+func Digest(dir string) string {
+	sums, _ := os.ReadFile(filepath.Join(dir, checksums))
+	return Key(string(sums))
+}
+
 // seal lists the regular files of dir. Nothing is synced: after a power cut,
 // Verify finds what didn't reach the disk.
 func seal(dir string) error {

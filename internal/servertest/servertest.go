@@ -18,6 +18,7 @@ import (
 	"github.com/rung/rung/internal/child"
 	"github.com/rung/rung/tiers/tiertest"
 	"github.com/rung/rung/warmpool/linuxtier/linuxtiertest"
+	"github.com/rung/rung/wasm/wasmtest"
 )
 
 // AdminKey is that of every server that Start starts.
@@ -100,7 +101,7 @@ func settings(t testing.TB, tiers []api.Tier) []string {
 	env := []string{
 		"RUNG_LISTEN=127.0.0.1:0", "RUNG_ADMIN_KEY=" + AdminKey, "RUNG_CACHE_DIR=" + filepath.Dir(CacheDir(t)),
 		"RUNG_TIERS=" + strings.Join(names, ","), "RUNG_POOL_MB=1", "RUNG_WASM_BUDGET=" + patience, "RUNG_EGRESS_PROXY=none",
-		"RUNG_SESSION_PAUSE_AFTER=24h", "RUNG_SESSION_SAVE_TIMEOUT=1h",
+		"RUNG_SESSION_PAUSE_AFTER=24h", "RUNG_SESSION_SAVE_TIMEOUT=1h", wasmtest.Setting(),
 	}
 	if slices.Contains(tiers, api.GVisor) || slices.Contains(tiers, api.MicroVM) {
 		imagetest.Store(t)

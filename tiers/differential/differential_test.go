@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestWasmGivesLinuxsAnswerOrClimbs(t *testing.T) {
-	low, linux := wasmtest.New(t), gvisortest.New(t)
+	low, linux := wasmtest.On(t, wasm.Tuned), gvisortest.New(t)
 	for _, p := range corpus(t) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()

@@ -24,10 +24,8 @@ const bootRevision = "3"
 const (
 	// callSlot is the offset of tp_call in a type object.
 	callSlot = 64
-	// The build allows 500 levels of C recursion, for its 512 KiB stack: too
-	// few for a memoised function 200 deep. These allow Python's own 1,000.
-	stackBytes      = 24 << 20
-	cRecursionLimit = 4000
+	// stackBytes holds the deepest recursion in C that either engine allows.
+	stackBytes = 24 << 20
 	// markedLimit is the recursion limit that the bootstrap leaves, so that the thread's state can be found.
 	markedLimit = 987_654_321
 	rehearsals  = 100
@@ -59,7 +57,7 @@ func (i interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 	memory, _ := in.Module.Memory().Read(0, in.Module.Memory().Size())
 	functionType, function, noArguments := ready[0], ready[1], ready[2]
 	in.Addresses = []uint64{uint64(binary.LittleEndian.Uint32(memory[functionType+callSlot:])), function, noArguments}
-	if err := setRecursionLimits(memory); err != nil {
+	if err := setRecursionLimits(memory, i.cRecursionLimit); err != nil {
 		return err
 	}
 	if err := in.MoveStack(stackBytes); err != nil {
@@ -77,7 +75,7 @@ func (i interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 
 // setRecursionLimits finds the thread's state, where py_recursion_remaining,
 // py_recursion_limit and c_recursion_remaining stand in a row. No Python API reaches the last.
-func setRecursionLimits(memory []byte) error {
+func setRecursionLimits(memory []byte, cRecursionLimit uint32) error {
 	order := binary.LittleEndian
 	mark, found := order.AppendUint32(nil, markedLimit), 0
 	for at := 4; ; at += 4 {
@@ -86,7 +84,7 @@ func setRecursionLimits(memory []byte) error {
 			break
 		}
 		at += next
-		if depth := markedLimit - order.Uint32(memory[at-4:]); depth > 0 && depth < 20 && order.Uint32(memory[at+4:]) <= 500 {
+		if depth := markedLimit - order.Uint32(memory[at-4:]); depth > 0 && depth < 20 && order.Uint32(memory[at+4:]) <= cRecursionLimit {
 			order.PutUint32(memory[at+4:], cRecursionLimit)
 			found++
 		}

@@ -20,11 +20,12 @@ import (
 // format changes whenever this package's files do.
 const format = "2"
 
-// Cache is where one interpreter's three entries are.
+// Cache is where one interpreter's three entries are: its source, that
+// module's rewritten and compiled code, and a snapshot of its booted memory.
 type Cache struct {
-	// source holds the pinned module, code its rewritten and compiled form, and snapshot its booted memory.
-	source, code, snapshot string
-	interpreter            Interpreter
+	dir, source string
+	interpreter Interpreter
+	description Description
 }
 
 // state is the part of a snapshot outside linear memory.
@@ -35,46 +36,53 @@ type state struct {
 
 // InCache locates an interpreter's entries under the cache folder.
 func InCache(dir string, interpreter Interpreter) Cache {
-	d := interpreter.Describe()
-	entry := func(kind string, key ...string) string {
-		return filepath.Join(dir, "wasm", d.Name+"-"+kind+"-"+cachedir.Key(append(key, d.Module.SHA256)...))
-	}
-	return Cache{
-		source:      entry("source"),
-		code:        entry("code", format, rewrite.Version, fmt.Sprint(d.Maths), compiler()),
-		snapshot:    entry("snapshot", format, rewrite.Version, d.Fingerprint),
-		interpreter: interpreter,
-	}
+	c := Cache{dir: dir, interpreter: interpreter, description: interpreter.Describe()}
+	c.source = c.entry("source", c.description.Source.Key())
+	return c
 }
+
+func (c Cache) entry(kind string, key ...string) string {
+	return filepath.Join(c.dir, "wasm", c.Name()+"-"+kind+"-"+cachedir.Key(key...))
+}
+
+// entries are the three folders.
+type entries struct{ source, code, snapshot string }
+
+// locate finds the source, which may have come with this program. The other
+// entries go by its content, since two builds of one recipe can differ.
+func (c Cache) locate() (entries, error) {
+	source, err := cachedir.Find(c.source)
+	d, content := c.description, cachedir.Digest(source)
+	return entries{
+		source:   source,
+		code:     c.entry("code", format, rewrite.Version, fmt.Sprint(d.Maths, d.NamedMaths), compiler(), content),
+		snapshot: c.entry("snapshot", format, rewrite.Version, d.Fingerprint, content),
+	}, err
+}
+
+// Name is the interpreter's.
+func (c Cache) Name() string { return c.description.Name }
+
+// Source is the interpreter's.
+func (c Cache) Source() Source { return c.description.Source }
 
 // Verify says why Load would fail or mislead, if it would.
 func (c Cache) Verify() error {
-	return errors.Join(cachedir.Verify(c.code), cachedir.Verify(c.snapshot))
+	at, err := c.locate()
+	return errors.Join(err, cachedir.Verify(at.code), cachedir.Verify(at.snapshot))
 }
 
-// Fetched reports whether Build can do without npm.
-func (c Cache) Fetched() bool {
-	_, err := cachedir.Find(c.source)
-	return err == nil
-}
-
-// Build makes whichever entries are absent or damaged.
+// Build makes whichever entries are absent or damaged, once the source is installed.
 func (c Cache) Build(ctx context.Context) error {
-	source, err := cachedir.Obtain(ctx, c.source, func(tmp string) error {
-		module, err := c.interpreter.Describe().Module.Fetch(ctx)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(tmp, moduleFile), module, 0o444)
-	})
+	at, err := c.locate()
 	if err != nil {
 		return err
 	}
-	original, err := os.ReadFile(filepath.Join(source, moduleFile))
+	original, err := os.ReadFile(filepath.Join(at.source, moduleFile))
 	if err != nil {
 		return err
 	}
-	delegated, err := rewrite.Delegate(original, c.interpreter.Describe().Maths)
+	delegated, err := rewrite.Delegate(original, c.description.Maths, c.description.NamedMaths)
 	if err != nil {
 		return err
 	}
@@ -85,20 +93,23 @@ func (c Cache) Build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cachedir.Ensure(ctx, c.code, func(tmp string) error { return saveCode(ctx, tmp, module) }); err != nil {
+	if err := cachedir.Ensure(ctx, at.code, func(tmp string) error { return saveCode(ctx, tmp, module) }); err != nil {
 		return err
 	}
-	return cachedir.Ensure(ctx, c.snapshot, func(tmp string) error { return c.boot(ctx, data, tmp) })
+	return cachedir.Ensure(ctx, at.snapshot, func(tmp string) error { return c.boot(ctx, at, data, tmp) })
 }
 
 // loadCode returns an Instance that has its code, and no Module yet.
-func (c Cache) loadCode(ctx context.Context, host wasi.Host) (*Instance, error) {
-	module, err := os.ReadFile(filepath.Join(c.code, moduleFile))
+func (c Cache) loadCode(ctx context.Context, at entries, host wasi.Host) (*Instance, error) {
+	module, err := os.ReadFile(filepath.Join(at.code, moduleFile))
 	if err != nil {
 		return nil, err
 	}
 	in := &Instance{System: &wasi.System{Host: host, Interpreted: true}, interpreter: c.interpreter}
-	if in.runtime, err = newRuntime(ctx, c.code); err != nil {
+	if in.System.Library, err = mapLibrary(at.source); err != nil {
+		return nil, err
+	}
+	if in.runtime, err = newRuntime(ctx, at.code); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(in.System.Link(ctx, in.runtime), c.interpreter.Link(ctx, in.runtime, in)); err != nil {
@@ -107,12 +118,12 @@ func (c Cache) loadCode(ctx context.Context, host wasi.Host) (*Instance, error) 
 	if in.compiled, err = in.runtime.CompileModule(ctx, module); err != nil {
 		return nil, err
 	}
-	return in, shareCode(c.code)
+	return in, shareCode(at.code)
 }
 
-func (c Cache) boot(ctx context.Context, data []rewrite.Segment, dir string) error {
+func (c Cache) boot(ctx context.Context, at entries, data []rewrite.Segment, dir string) error {
 	host := &bootHost{}
-	in, err := c.loadCode(ctx, host)
+	in, err := c.loadCode(ctx, at, host)
 	if err != nil {
 		return err
 	}
@@ -126,7 +137,7 @@ func (c Cache) boot(ctx context.Context, data []rewrite.Segment, dir string) err
 		if end, ok := errors.AsType[*wasi.End](err); ok {
 			err = fmt.Errorf("it ended with %+v", *end)
 		}
-		return fmt.Errorf("starting %s: %w\n%s", c.interpreter.Describe().Runtime, err, host.output)
+		return fmt.Errorf("starting %s: %w\n%s", c.Runtime(), err, host.output)
 	}
 	in.state.StackPointer, in.state.StackFloor = in.global(rewrite.StackPointer).Get(), in.global(rewrite.StackFloor).Get()
 	in.state.Addresses = in.Addresses
@@ -140,11 +151,15 @@ func (c Cache) boot(ctx context.Context, data []rewrite.Segment, dir string) err
 
 // Load returns an instance that is ready to run. It opens no file afterwards.
 func (c Cache) Load(ctx context.Context, host wasi.Host) (*Instance, error) {
-	in, err := c.loadCode(ctx, host)
+	at, err := c.locate()
 	if err != nil {
 		return nil, err
 	}
-	saved, err := os.ReadFile(filepath.Join(c.snapshot, "state.json"))
+	in, err := c.loadCode(ctx, at, host)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := os.ReadFile(filepath.Join(at.snapshot, "state.json"))
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +167,7 @@ func (c Cache) Load(ctx context.Context, host wasi.Host) (*Instance, error) {
 		return nil, err
 	}
 	in.Addresses = in.state.Addresses
-	if in.snapshot, err = linear.Open(filepath.Join(c.snapshot, "memory")); err != nil {
+	if in.snapshot, err = linear.Open(filepath.Join(at.snapshot, "memory")); err != nil {
 		return nil, err
 	}
 	return in, in.instantiate(ctx)

@@ -8,7 +8,6 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/wasm/libm"
-	"github.com/rung/rung/wasm/npm"
 	"github.com/tetratelabs/wazero"
 )
 
@@ -32,11 +31,12 @@ type Description struct {
 	// Name is a short word for folders and logs.
 	Name string
 	// Runtime is what route.runtime says.
-	Runtime   string
-	Languages []string
-	Module    npm.Pin
+	Runtime string
+	Source  Source
 	// Maths gives the indices of the module's functions that the host computes in their place.
 	Maths map[uint64]libm.Function
+	// NamedMaths gives more of them, by the names that they are exported under.
+	NamedMaths map[string]libm.Function
 	// Fingerprint changes whenever Boot's result would: it keys the snapshot.
 	Fingerprint string
 }

@@ -64,7 +64,7 @@ func (fs *FS) create(dir *Node, name string, node *Node) (*Node, error) {
 
 func (n *Node) acceptsEntries() error {
 	switch {
-	case n.partial:
+	case n.fixed():
 		return syscall.EROFS
 	case n.removed:
 		return syscall.ENOENT
@@ -125,7 +125,7 @@ func movable(dir *Node, name string, node *Node) error {
 		return syscall.ENOENT
 	case name == "." || name == "..":
 		return syscall.EINVAL
-	case dir.partial:
+	case dir.fixed():
 		return syscall.EROFS
 	case node.readOnly:
 		return syscall.EPERM

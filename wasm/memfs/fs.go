@@ -116,7 +116,7 @@ func (fs *FS) walk(from *Node, whole string) (dir *Node, name string, node *Node
 		case "..":
 			node = dir.parent
 		default:
-			node = dir.children[part]
+			node = dir.find(part)
 		}
 		if node == nil && dir.partial && (dir != fs.Root || slices.Contains(linuxFolders, part)) {
 			fs.foreign(from, whole)

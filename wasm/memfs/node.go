@@ -27,6 +27,8 @@ type Node struct {
 	free *int64
 	// partial marks a read-only folder that holds more in a Linux sandbox.
 	partial bool
+	// library is what the node is a run's view of, if anything.
+	library *Library
 	// readOnly marks a file that the request protects, and each folder above it.
 	readOnly bool
 	removed  bool
@@ -45,7 +47,7 @@ func (n *Node) IsDevice() bool { return n.device != nil }
 func (n *Node) Bytes() []byte { return n.data }
 
 // Child returns a folder's entry, or nil.
-func (n *Node) Child(name string) *Node { return n.children[name] }
+func (n *Node) Child(name string) *Node { return n.find(name) }
 
 // Path is where the node is, or last was.
 func (n *Node) Path() string {
@@ -65,6 +67,7 @@ func (n *Node) List() ([]string, error) {
 	if n.partial {
 		n.fs.foreign(n, "")
 	}
+	n.findAll()
 	return slices.Sorted(maps.Keys(n.children)), nil
 }
 

@@ -25,8 +25,20 @@ type Pin struct {
 	SHA256  string
 }
 
+// Key is the file's hash.
+func (p Pin) Key() string { return p.SHA256 }
+
+// Install puts the file into dir, as module.wasm.
+func (p Pin) Install(ctx context.Context, dir string, _ func(string)) error {
+	module, err := p.Fetch(ctx)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "module.wasm"), module, 0o444)
+}
+
 // Check says whether packages can be fetched on this host.
-func Check() error {
+func (Pin) Check() error {
 	if _, err := exec.LookPath("npm"); err != nil {
 		return errors.New("npm isn't installed, and the engines come through it; install it (on Debian: apt-get install npm), then run `rung setup`")
 	}
@@ -35,7 +47,7 @@ func Check() error {
 
 // Fetch gets the file through the host's npm and its settings. No script of the package runs.
 func (p Pin) Fetch(ctx context.Context) ([]byte, error) {
-	if err := Check(); err != nil {
+	if err := p.Check(); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "rung-npm-")

@@ -9,7 +9,7 @@ import (
 )
 
 func TestOnlyThePinnedContentIsAccepted(t *testing.T) {
-	if err := Check(); err != nil && os.Getenv("CI") == "" {
+	if err := (Pin{}).Check(); err != nil && os.Getenv("CI") == "" {
 		t.Skip(err)
 	}
 	dir := t.TempDir()

@@ -12,7 +12,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rung/rung/api"
 	"github.com/rung/rung/guest/javascript"
 	"github.com/rung/rung/internal/cachedir"
 	"github.com/rung/rung/tiers"
@@ -41,9 +40,9 @@ func (interpreter) Describe() engine.Description {
 		fingerprint = append(fingerprint, name, sources[name])
 	}
 	return engine.Description{
-		Name: "javascript", Runtime: "QuickJS-NG 0.18.0", Languages: []string{api.JavaScript, api.TypeScript},
+		Name: "javascript", Runtime: "QuickJS-NG 0.18.0",
 		Fingerprint: cachedir.Key(fingerprint...),
-		Module: npm.Pin{
+		Source: npm.Pin{
 			Package: "quickjs-wasi@3.7.1", File: "quickjs.wasm",
 			SHA256: "4dc2ff0d041a35fa89e2b08158c4fd4b625aafd134a297eb8da33a99f776ee21",
 		},

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"encoding/binary"
+	"maps"
 	"slices"
 
 	"github.com/rung/rung/wasm/libm"
@@ -12,17 +13,29 @@ import (
 // are the offset and the length, and the advice is the result's address.
 const MathsDescriptor = 1<<32 - 64
 
-// Delegate returns the module with the functions at these indices replaced by calls to the host.
-func Delegate(module []byte, functions map[uint64]libm.Function) (out []byte, err error) {
-	if len(functions) == 0 {
+// Delegate returns the module with the functions at these indices, and those
+// exported under these names, replaced by calls to the host.
+func Delegate(module []byte, indexed map[uint64]libm.Function, named map[string]libm.Function) (out []byte, err error) {
+	if len(indexed)+len(named) == 0 {
 		return module, nil
 	}
+	functions := map[uint64]libm.Function{}
+	maps.Copy(functions, indexed)
 	defer catch(&err)
 	var imports []string
 	return eachSection(module, func(id byte, r *reader) []byte {
 		switch id {
 		case importSection:
 			imports = importNames(&reader{r.rest})
+		case exportSection:
+			exported := exportedFunctions(&reader{r.rest})
+			for name, f := range named {
+				index, ok := exported[name]
+				if !ok {
+					fail("it doesn't export %s", name)
+				}
+				functions[index] = f
+			}
 		case codeSection:
 			advise := slices.Index(imports, "fd_advise")
 			if advise < 0 {
@@ -53,6 +66,16 @@ func importNames(r *reader) (names []string) {
 		names = append(names, string(name))
 	}
 	return names
+}
+
+func exportedFunctions(r *reader) map[string]uint64 {
+	indices := map[string]uint64{}
+	for range r.uint() {
+		if name, kind, index := r.vector(), r.byte(), r.uint(); kind == 0 {
+			indices[string(name)] = index
+		}
+	}
+	return indices
 }
 
 func delegation(f libm.Function, advise uint64) []byte {

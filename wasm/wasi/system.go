@@ -47,6 +47,8 @@ type System struct {
 	// Interpreted is true for an interpreter, whose program can climb. For a
 	// caller's own module, what WASI lacks is an ordinary error.
 	Interpreted bool
+	// Library, if set, is files that every run can read.
+	Library *memfs.Library
 
 	args, env   []string
 	descriptors []*descriptor
@@ -56,9 +58,10 @@ type System struct {
 // Start forgets the last run, and sets up a program's files, input and descriptors.
 func (s *System) Start(name string, program *tiers.Program, workspaceBytes int64) error {
 	*s = System{
-		Host: s.Host, Interpreted: s.Interpreted, FS: memfs.New(workspaceBytes), Stdin: program.Stdin,
+		Host: s.Host, Interpreted: s.Interpreted, Library: s.Library, FS: memfs.New(workspaceBytes), Stdin: program.Stdin,
 		descriptors: []*descriptor{{stream: 0, readable: true}, {stream: 1, writable: true}, {stream: 2, writable: true}},
 	}
+	s.FS.Include(s.Library)
 	s.clock.start()
 	s.args = append([]string{name}, program.Args...)
 	env := tiers.BaseEnv()

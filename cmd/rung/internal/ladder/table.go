@@ -2,6 +2,7 @@ package ladder
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 
 	"github.com/rung/rung/api"
@@ -16,23 +17,25 @@ import (
 
 func table(s settings.Ladder, images *image.Store, log *slog.Logger) Ladder {
 	return Ladder{
-		wasmRung(s, log),
+		wasmRung(s, images, log),
 		needingImage(gvisorRung(s, images, log), images),
 		needingImage(microVMRung(s, images, log), images),
 	}
 }
 
-func wasmRung(s settings.Ladder, log *slog.Logger) Rung {
+func wasmRung(s settings.Ladder, images *image.Store, log *slog.Logger) Rung {
 	o := wasm.Options{
-		CacheDir: s.CacheDir, Slots: int(s.WasmSlots), QueueDepth: int(s.QueueDepth), MaxWorkers: int(s.WasmWorkers), Log: log,
+		CacheDir: s.CacheDir, Python: s.PythonEngine,
+		Slots: int(s.WasmSlots), QueueDepth: int(s.QueueDepth), MaxWorkers: int(s.WasmWorkers), Log: log,
 	}
 	return Rung{
 		Name: api.Wasm,
 		Check: func(context.Context) (status tiers.Status) {
-			if err := wasm.Check(o); err != nil {
+			if python, err := wasm.Check(o); err != nil {
 				status.Reason = err.Error()
+			} else {
+				status.Available, status.Backend = true, describe(python, images)
 			}
-			status.Available = status.Reason == ""
 			return status
 		},
 		Setup: func(ctx context.Context, progress func(string)) error { return wasm.Setup(ctx, o, progress) },
@@ -40,6 +43,18 @@ func wasmRung(s settings.Ladder, log *slog.Logger) Rung {
 			return wasm.New(ctx, o, progress)
 		},
 	}
+}
+
+// describe says which Python serves on Wasm, and why if it isn't the default image's.
+func describe(python wasm.Python, images *image.Store) string {
+	text := fmt.Sprintf("wazero, with the %s Python engine (%s)", python.Engine, python.Runtime)
+	if python.Why != "" {
+		return text + "\n" + python.Why
+	}
+	if img, err := images.Describe(api.DefaultImage); err == nil && img.Runtimes[api.Python] != python.Runtime {
+		return text + "\nthe default image has " + img.Runtimes[api.Python] + "; delete the older from the cache, and run `rung setup`"
+	}
+	return text
 }
 
 func gvisorRung(s settings.Ladder, images *image.Store, log *slog.Logger) Rung {

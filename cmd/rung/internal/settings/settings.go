@@ -18,6 +18,7 @@ import (
 	"github.com/rung/rung/cmd/rung/internal/datadir"
 	"github.com/rung/rung/internal/cachedir"
 	"github.com/rung/rung/microvm"
+	"github.com/rung/rung/wasm"
 )
 
 // Server is what serve reads, and the other commands that work on this host.
@@ -44,24 +45,25 @@ type Server struct {
 
 // Ladder is what the rungs read. A number left at zero takes its rung's default.
 type Ladder struct {
-	DataDir          datadir.Dir   `env:"RUNG_DATA_DIR"`
-	CacheDir         string        `env:"RUNG_CACHE_DIR"`
-	Tiers            Tiers         `env:"RUNG_TIERS" envDefault:"wasm,gvisor,microvm"`
-	GVisorForMicroVM bool          `env:"RUNG_GVISOR_FOR_MICROVM"`
-	AllowEmulatedVM  bool          `env:"RUNG_ALLOW_EMULATED_VM"`
-	QueueDepth       Count         `env:"RUNG_QUEUE_DEPTH"`
-	WasmBudget       time.Duration `env:"RUNG_WASM_BUDGET" envDefault:"200ms"`
-	WasmSlots        Count         `env:"RUNG_WASM_SLOTS"`
-	WasmWorkers      Count         `env:"RUNG_WASM_WORKERS"`
-	Agent            string        `env:"RUNG_AGENT"`
-	PoolMB           Count         `env:"RUNG_POOL_MB"`
-	GVisorSlots      Count         `env:"RUNG_GVISOR_SLOTS"`
-	Runsc            string        `env:"RUNG_RUNSC"`
-	MicroVMSlots     Count         `env:"RUNG_MICROVM_SLOTS"`
-	VMM              string        `env:"RUNG_VMM" envDefault:"auto"`
-	VMBootTimeout    time.Duration `env:"RUNG_VM_BOOT_TIMEOUT"`
-	Firecracker      string        `env:"RUNG_FIRECRACKER"`
-	Jailer           string        `env:"RUNG_JAILER"`
+	DataDir          datadir.Dir       `env:"RUNG_DATA_DIR"`
+	CacheDir         string            `env:"RUNG_CACHE_DIR"`
+	Tiers            Tiers             `env:"RUNG_TIERS" envDefault:"wasm,gvisor,microvm"`
+	GVisorForMicroVM bool              `env:"RUNG_GVISOR_FOR_MICROVM"`
+	AllowEmulatedVM  bool              `env:"RUNG_ALLOW_EMULATED_VM"`
+	QueueDepth       Count             `env:"RUNG_QUEUE_DEPTH"`
+	PythonEngine     wasm.PythonEngine `env:"RUNG_PYTHON_ENGINE" envDefault:"auto"`
+	WasmBudget       time.Duration     `env:"RUNG_WASM_BUDGET" envDefault:"200ms"`
+	WasmSlots        Count             `env:"RUNG_WASM_SLOTS"`
+	WasmWorkers      Count             `env:"RUNG_WASM_WORKERS"`
+	Agent            string            `env:"RUNG_AGENT"`
+	PoolMB           Count             `env:"RUNG_POOL_MB"`
+	GVisorSlots      Count             `env:"RUNG_GVISOR_SLOTS"`
+	Runsc            string            `env:"RUNG_RUNSC"`
+	MicroVMSlots     Count             `env:"RUNG_MICROVM_SLOTS"`
+	VMM              string            `env:"RUNG_VMM" envDefault:"auto"`
+	VMBootTimeout    time.Duration     `env:"RUNG_VM_BOOT_TIMEOUT"`
+	Firecracker      string            `env:"RUNG_FIRECRACKER"`
+	Jailer           string            `env:"RUNG_JAILER"`
 }
 
 // Client is what the commands that call a server read.
