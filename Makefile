@@ -32,6 +32,6 @@ lint:
 	@scripts/lint
 
 bench: build
-	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS)
+	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) bwrap:bubblewrap /usr/share/doc/python3-venv:python3-venv
 	bin/rung setup
 	go run ./bench $(BENCH)

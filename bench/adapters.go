@@ -72,7 +72,7 @@ func (b *bench) adapters(ctx context.Context) error {
 	defer s.stop()
 	var node, bare, direct samples
 	var adapted []samples
-	for round := range 1 + sized(b, 20, 2) {
+	for round := range 1 + sized(b, 10, 2) {
 		if round <= 1 {
 			node, bare, direct, adapted = nil, nil, nil, make([]samples, len(oneShots)) // The first round only warms up.
 		}

@@ -1,91 +1,113 @@
 package main
 
 import (
-	"context"
-	_ "embed"
+	"cmp"
 	"errors"
 	"fmt"
+	"html"
+	"math"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
-
-	"github.com/rung/rung/api"
-	"github.com/rung/rung/image"
-	"github.com/rung/rung/internal/child"
-	"github.com/rung/rung/tiers"
 )
 
-//go:embed chart.py
-var chartScript string
-
-// chart is the script with a new CSV of a thousand rows.
-func chart() program {
-	n := serial.Add(1)
-	var csv strings.Builder
-	var total int64
-	csv.WriteString("region,units\n")
-	for i := range int64(1000) {
-		units := n + i*i%97
-		total += units
-		_, _ = fmt.Fprintf(&csv, "region %d,%d\n", i%8, units)
-	}
-	return program{
-		language: api.Python, code: fmt.Sprintln(chartScript+"#", n), stdout: fmt.Sprintln(total, "True"),
-		files: []api.InputFile{{Path: "sales.csv", Content: csv.String()}},
-	}
+// chart collects the figures that -chart draws. They are dots and not bars, as a logarithmic scale has no zero.
+type chart struct {
+	hardware, runtime string
+	panels            []panel
 }
 
-// unpacked is an image's files in a folder, to run its Python with no sandbox.
-type unpacked struct {
-	root string
-	env  []string
+// panel is one comparison, in one unit.
+type panel struct {
+	title string
+	dots  []dot
 }
 
-// unpackedImage unpacks the default image, once for all the sections.
-func (b *bench) unpackedImage(ctx context.Context) (*unpacked, error) {
-	if b.image != nil {
-		return b.image, nil
-	}
-	options, err := b.linuxOptions()
-	if err != nil {
-		return nil, err
-	}
-	img, err := options.Images.Get(api.DefaultImage)
-	if err == nil {
-		b.image, err = unpack(ctx, img, filepath.Join(b.scratch, "image"))
-	}
-	return b.image, err
+type dot struct {
+	name string
+	quantity
 }
 
-func unpack(ctx context.Context, img *image.Image, root string) (*unpacked, error) {
-	if err := child.Run(exec.CommandContext(ctx, "fsck.erofs", "--extract="+root, "--no-preserve-owner", "--preserve-perms", img.Path)); err != nil {
-		return nil, fmt.Errorf("unpacking the image for the baseline: %w", err)
-	}
-	u := &unpacked{root: root}
-	for name, value := range tiers.BaseEnv() {
-		u.env = append(u.env, name+"="+value)
-	}
-	u.env = append(u.env, img.Env...)
-	// Writing all that back to the disk would otherwise go on during the measurement.
-	syscall.Sync()
-	return u, errors.Join(os.MkdirAll(filepath.Join(root, tiers.Workspace), 0o755), os.MkdirAll(filepath.Join(root, tiers.Home), 0o755))
+// add takes Rung's figure first.
+func (c *chart) add(title string, dots ...dot) { c.panels = append(c.panels, panel{title, dots}) }
+
+// The page shows through, so the colours are ones that can be read on white and on near black.
+const (
+	ink    = "#767d87"
+	accent = "#2f7fe0"
+
+	chartWidth, plotLeft, plotRight = 720, 215, 650
+	lineHeight                      = 19
+)
+
+// drawing is an SVG's elements, down to y.
+type drawing struct {
+	strings.Builder
+	y int
 }
 
-// run changes root in a user namespace, which takes no privilege and costs next to nothing.
-func (u *unpacked) run(ctx context.Context, p program) error {
-	for _, file := range p.files {
-		if err := os.WriteFile(filepath.Join(u.root, tiers.Workspace, file.Path), []byte(file.Content), 0o644); err != nil {
-			return err
+func (c *chart) save(path string) error {
+	if len(c.panels) == 0 {
+		return errors.New("-chart has nothing to draw; run some of the sections rate, peers and runsc")
+	}
+	return os.WriteFile(path, []byte(c.svg()), 0o644)
+}
+
+func (c *chart) svg() string {
+	var d drawing
+	for _, scale := range []struct{ unit, better string }{{"ms", "less is better"}, {"/s", "more is better"}} {
+		panels := slices.DeleteFunc(slices.Clone(c.panels), func(p panel) bool { return len(p.dots) == 0 || p.dots[0].unit != scale.unit })
+		if len(panels) > 0 {
+			d.plot(panels, scale.unit, scale.better)
 		}
 	}
-	cmd := exec.CommandContext(ctx, "/usr/bin/python3", "-c", p.code)
-	cmd.Dir, cmd.Env = tiers.Workspace, u.env
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Chroot: u.root, Cloneflags: syscall.CLONE_NEWUSER,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+	d.text(0, `font-size="11"`, "Logarithmic scales. Rung's figures include HTTP, and no peer's do.")
+	d.y += lineHeight - 4
+	d.text(0, `font-size="11"`, strings.TrimSuffix(c.hardware+"; "+c.runtime, "; "))
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" `+
+		`font-family="system-ui, sans-serif" font-size="13" fill="%s">`+"\n<title>Rung beside its peers</title>\n%s</svg>\n", chartWidth, d.y+8, ink, d.String())
+}
+
+// plot draws panels of one unit above their common scale, which spans whole powers of ten.
+func (d *drawing) plot(panels []panel, unit, better string) {
+	low, high := math.Inf(1), math.Inf(-1)
+	for _, p := range panels {
+		for _, dot := range p.dots {
+			power := math.Floor(math.Log10(dot.value))
+			low, high = min(low, power), max(high, power+1)
+		}
 	}
-	return expect(cmd, p.stdout)
+	x := func(power float64) float64 { return plotLeft + (plotRight-plotLeft)*(power-low)/(high-low) }
+	for _, p := range panels {
+		d.y += lineHeight + 5
+		d.text(0, `font-weight="bold"`, p.title+": "+better)
+		for power := low; power <= high; power++ {
+			fmt.Fprintf(d, `<path d="M%.0f %dv%d" stroke="%s" opacity=".3"/>`+"\n", x(power), d.y+5, lineHeight*len(p.dots), ink)
+		}
+		for _, dot := range slices.SortedStableFunc(slices.Values(p.dots), func(a, b dot) int {
+			if unit == "/s" {
+				a, b = b, a
+			}
+			return cmp.Compare(a.value, b.value)
+		}) {
+			style := `fill="` + ink + `"`
+			if dot == p.dots[0] {
+				style = `fill="` + accent + `" font-weight="bold"`
+			}
+			d.y += lineHeight
+			at := x(math.Log10(dot.value))
+			d.text(plotLeft-10, style+` text-anchor="end"`, dot.name)
+			fmt.Fprintf(d, `<path d="M%d %dH%.1f" stroke="%s" stroke-dasharray="1 3"/><circle cx="%.1[3]f" cy="%[2]d" r="4.5" %[5]s/>`+"\n", plotLeft, d.y-4, at, ink, style)
+			d.text(at+9, style, dot.String())
+		}
+	}
+	d.y += lineHeight
+	for power := low; power <= high; power++ {
+		d.text(x(power), `font-size="11" text-anchor="middle"`, quantity{math.Pow(10, power), unit}.String())
+	}
+	d.y += lineHeight
+}
+
+func (d *drawing) text(x float64, attributes, text string) {
+	fmt.Fprintf(d, `<text x="%.0f" y="%d" %s>%s</text>`+"\n", x, d.y, attributes, html.EscapeString(text))
 }

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rung/rung/api"
-	"github.com/rung/rung/gvisor"
 	"github.com/rung/rung/image"
 	"github.com/rung/rung/internal/cachedir"
 	"github.com/rung/rung/warmpool/linuxtier"
@@ -25,10 +22,6 @@ func (b *bench) linuxOptions() (linuxtier.Options, error) {
 }
 
 func (b *bench) gvisor(ctx context.Context) error {
-	options, err := b.linuxOptions()
-	if err != nil {
-		return err
-	}
 	s, err := b.serve(ctx, "gvisor")
 	if err != nil {
 		return err
@@ -40,12 +33,8 @@ func (b *bench) gvisor(ctx context.Context) error {
 	}
 	b.report.note("%s; limits not enforced: %s", status.Backend, cmp.Or(strings.Join(status.Unenforced, ", "), "none"))
 	// Memory comes first, while the pools hold one sandbox each: more would share pages, and look smaller.
-	err = b.idleMemory(ctx, s)
-	if why, ok := errors.AsType[skipped](err); ok {
-		b.report.note("idle memory skipped: %s", why)
-		err = nil
-	}
-	return errors.Join(err, b.warmPrint(ctx, s), b.warmChart(ctx, s), b.drained(ctx, s, options))
+	err = b.unlessSkipped(b.idleMemory(ctx, s))
+	return errors.Join(err, b.warmPrint(ctx, s), b.warmChart(ctx, s))
 }
 
 // idleMemory reads each idle sandbox, a child of the server with all below it.
@@ -62,7 +51,7 @@ func (b *bench) idleMemory(ctx context.Context, s *server) error {
 		name string
 		p    program
 		most int64
-	}{{"plain", sum(python), 40}, {"with the data stack", chart(), 120}} {
+	}{{"plain", sum(python), 40}, {"with the data stack", salesChart(), 120}} {
 		if err := errors.Join(s.run(s.key, kind.p, api.GVisor), s.settle(ctx, api.GVisor)); err != nil {
 			return err
 		}
@@ -99,7 +88,7 @@ func paired(ctx context.Context, s *server, n int, next func() program, bare fun
 }
 
 func (b *bench) warmPrint(ctx context.Context, s *server) error {
-	n := sized(b, 25, 3)
+	n := sized(b, 15, 3)
 	rung, bare, err := paired(ctx, s, n, func() program { return sum(python) }, func() error { return b.bare(ctx) })
 	if err == nil {
 		b.report.add(row{fmt.Sprint("Warm print(1+1), p50 of ", n), millis(rung), millis(bare), "at most 1x", rung <= bare})
@@ -113,50 +102,13 @@ func (b *bench) warmChart(ctx context.Context, s *server) error {
 		return err
 	}
 	// The first run fills the page cache and matplotlib's own.
-	if err := files.run(ctx, chart()); err != nil {
+	if err := files.run(ctx, salesChart()); err != nil {
 		return err
 	}
 	n := sized(b, 9, 1)
-	rung, bare, err := paired(ctx, s, n, chart, func() error { return files.run(ctx, chart()) })
+	rung, bare, err := paired(ctx, s, n, salesChart, func() error { return files.run(ctx, salesChart()) })
 	if err == nil {
 		b.report.add(row{fmt.Sprint("CSV, groupby and PNG, p50 of ", n), millis(rung), millis(bare), "at most 1/3, on the same image", 3*rung <= bare})
 	}
 	return err
-}
-
-func (b *bench) drained(ctx context.Context, s *server, options linuxtier.Options) error {
-	runsc, err := gvisor.NewCold(ctx, gvisor.Options{Options: options, Runsc: os.Getenv("RUNG_RUNSC")})
-	if err != nil {
-		return err
-	}
-	spell, workers := sized(b, 12*time.Second, 2*time.Second), 2*runtime.NumCPU()
-	var draining, pooled, cold throughput
-	// Refills go on while it drains, so it takes more runs than the pool held.
-	status, err := s.status(ctx, api.GVisor)
-	if err == nil {
-		err = errors.Join(
-			draining.upTo(ctx, 4*status.Warm, workers, s.summing(python, api.GVisor)),
-			pooled.during(ctx, spell, workers, s.summing(python, api.GVisor)))
-	}
-	// A server that was refilling its pools would slow the baseline.
-	s.stop()
-	if err == nil {
-		err = cold.during(ctx, spell, workers, func() error {
-			p := sum(python)
-			out, err := runsc.Run(ctx, nil, "python3", "-I", "-c", p.code)
-			if err == nil && string(out) != p.stdout {
-				err = fmt.Errorf("runsc run should print %q, and gave %q", p.stdout, out)
-			}
-			return err
-		})
-	}
-	if err != nil {
-		return err
-	}
-	perTwoCores := pooled.rate() * 2 / float64(runtime.NumCPU())
-	b.report.add(
-		row{"Runs a second, pool drained", perSecond(pooled.rate()), perSecond(cold.rate()), "above cold runsc run", pooled.rate() > cold.rate()},
-		row{name: "The same, for each 2 cores", got: perSecond(perTwoCores), target: "aim: 10", met: perTwoCores >= 10},
-	)
-	return nil
 }

@@ -27,16 +27,18 @@ func binary(name string) (string, error) {
 	return filepath.Abs(path)
 }
 
+func version(program, arg string) string {
+	out, _ := exec.Command(program, arg).Output()
+	return string(bytes.TrimSpace(out))
+}
+
 func (b *bench) describeHost() {
 	load, _ := os.ReadFile("/proc/loadavg")
 	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
-	version := func(program, arg string) []byte {
-		out, _ := exec.Command(program, arg).Output()
-		return bytes.TrimSpace(out)
-	}
 	b.report.note("%s", version(b.rung, "version"))
-	b.report.note("%d cores of %s, %d GiB, Linux %s; load average %.4s at the start",
-		runtime.NumCPU(), procField("/proc/cpuinfo", "model name"), (inBytes(procField("/proc/meminfo", "MemTotal"))+1<<29)>>30, bytes.TrimSpace(kernel), load)
+	b.chart.hardware = fmt.Sprintf("%d cores of %s, %d GiB, Linux %s",
+		runtime.NumCPU(), procField("/proc/cpuinfo", "model name"), (inBytes(procField("/proc/meminfo", "MemTotal"))+1<<29)>>30, bytes.TrimSpace(kernel))
+	b.report.note("%s; load average %.4s at the start", b.chart.hardware, load)
 	b.report.note("The bare process is %s -I -c (%s). The load generator shares the cores.", b.python, version(b.python, "--version"))
 	if b.quick {
 		b.report.note("-quick: too few samples to quote")
@@ -44,10 +46,7 @@ func (b *bench) describeHost() {
 }
 
 // bare runs a new variant of print(1+1) as a process.
-func (b *bench) bare(ctx context.Context) error {
-	p := sum(python)
-	return expect(exec.CommandContext(ctx, b.python, "-I", "-c", p.code), p.stdout)
-}
+func (b *bench) bare(ctx context.Context) error { return b.barePython(ctx).summing() }
 
 func expect(cmd *exec.Cmd, stdout string) error {
 	out, err := cmd.CombinedOutput()

@@ -17,9 +17,13 @@ import (
 
 // program is a request, and what it must print.
 type program struct {
-	language, code, stdout string
-	files                  []api.InputFile
-	session                string
+	language, code, stdin, stdout string
+	files                         []api.InputFile
+	session                       string
+}
+
+func (p program) request() ([]byte, error) {
+	return json.Marshal(api.RunRequest{Language: p.language, Code: p.code, Stdin: p.stdin, Files: p.files, Session: p.session})
 }
 
 type language struct{ name, print string }
@@ -57,7 +61,7 @@ func newCaller(url string) *caller {
 
 // post sends a program, and lends the reply's body to check.
 func (c *caller) post(key string, p program, pin api.Tier, check func(body []byte) error) error {
-	body, err := json.Marshal(api.RunRequest{Language: p.language, Code: p.code, Files: p.files, Session: p.session})
+	body, err := p.request()
 	if err != nil {
 		return err
 	}

@@ -18,18 +18,22 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // bench is one run of the benchmarks.
 type bench struct {
-	rung, python, node string
-	programs           string
-	quick              bool
+	rung, python, node  string
+	programs, chartFile string
+	quick               bool
 	// scratch is removed at the end.
 	scratch string
 	report  *report
 	// image is nil until a baseline needs it.
 	image *unpacked
+	// engine is zero until a server needs it.
+	engine pythonEngine
+	chart  chart
 }
 
 type section struct {
@@ -38,8 +42,9 @@ type section struct {
 }
 
 var sections = []section{
-	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants},
-	{"restart", (*bench).restart}, {"gvisor", (*bench).gvisor}, {"microvm", (*bench).microVM}, {"programs", (*bench).humanEval},
+	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"programs", (*bench).humanEval}, {"peers", (*bench).peers},
+	{"growth", (*bench).growth}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants}, {"restart", (*bench).restart},
+	{"gvisor", (*bench).gvisor}, {"runsc", (*bench).runsc}, {"microvm", (*bench).microVM},
 	{"redis", (*bench).redis}, {"fairness", (*bench).fairness}, {"sessions", (*bench).sessions},
 	{"network", (*bench).network}, {"packages", (*bench).packages}, {"adapters", (*bench).adapters},
 }
@@ -48,6 +53,15 @@ var sections = []section{
 type skipped string
 
 func (s skipped) Error() string { return string(s) }
+
+// unlessSkipped lets a section go on without one of its parts.
+func (b *bench) unlessSkipped(err error) error {
+	if why, ok := errors.AsType[skipped](err); ok {
+		b.report.note("skipped: %s", why)
+		return nil
+	}
+	return err
+}
 
 // sized picks a count or a time: the second under -quick.
 func sized[T any](b *bench, full, quick T) T {
@@ -66,7 +80,8 @@ func main() {
 	flag.StringVar(&b.rung, "rung", "bin/rung", "the server, with rung-guest beside it")
 	flag.StringVar(&b.python, "python", "/usr/bin/python3", "the bare interpreter: a binary, not a shim")
 	flag.StringVar(&b.node, "node", "node", "the bare Node.js, for -programs")
-	flag.StringVar(&b.programs, "programs", "", "a `folder` with HumanEval.jsonl.gz and humaneval_js.jsonl.gz; the baseline runs them with no sandbox")
+	flag.StringVar(&b.programs, "programs", "", "a `folder` with HumanEval.jsonl.gz and humaneval_js.jsonl.gz; the baselines run them with no sandbox")
+	flag.StringVar(&b.chartFile, "chart", "", "an SVG `file` in which to draw the sections rate, peers and runsc")
 	flag.BoolVar(&b.quick, "quick", false, "take few samples: enough to show that the benchmarks work, and no more")
 	only := flag.String("only", strings.Join(names, ","), "the `sections` to run")
 	flag.Parse()
@@ -103,21 +118,24 @@ func (b *bench) run(chosen []string) (err error) {
 			continue
 		}
 		b.report.section(s.name)
-		err := s.measure(b, ctx)
-		if why, ok := errors.AsType[skipped](err); ok {
-			b.report.note("skipped: %s", why)
-		} else if ctx.Err() != nil {
+		start := time.Now()
+		err := b.unlessSkipped(s.measure(b, ctx))
+		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		} else if err != nil {
 			b.report.note("FAILED: %v", err)
 			failed = append(failed, s.name)
 		}
+		b.report.note("(%.0f s)", time.Since(start).Seconds())
 	}
 	b.report.summary()
 	if len(failed) > 0 {
 		return fmt.Errorf("these sections failed: %s", strings.Join(failed, ", "))
 	}
-	return nil
+	if b.chartFile == "" {
+		return nil
+	}
+	return b.chart.save(b.chartFile)
 }
 
 func (b *bench) agent() string { return filepath.Join(filepath.Dir(b.rung), "rung-guest") }

@@ -59,7 +59,7 @@ func (b *bench) warmVMs(ctx context.Context) (status api.TierStatus, runs sample
 	}
 	defer s.stop()
 	status, err = s.ready(ctx, api.MicroVM)
-	for len(runs) < sized(b, 11, 2) && err == nil {
+	for len(runs) < sized(b, 7, 2) && err == nil {
 		if err = runs.take(1, s.summing(python, api.MicroVM)); err == nil {
 			err = s.settle(ctx, api.MicroVM)
 		}

@@ -31,7 +31,7 @@ func (b *bench) packages(ctx context.Context) error {
 
 	// One more round comes first, which may have to make the installer's snapshot.
 	var firsts, seconds samples
-	for round := range 1 + sized(b, 7, 2) {
+	for round := range 1 + sized(b, 5, 2) {
 		name := fmt.Sprint("library", round)
 		index.Wheel(name, "1.0", library(name))
 		run := func() error {

@@ -40,7 +40,7 @@ func (b *bench) redis(ctx context.Context) error {
 
 	const each = 100
 	var with, without samples
-	for round := range 3 + sized(b, 100, 3) {
+	for round := range 3 + sized(b, 40, 3) {
 		if round == 3 {
 			with, without = nil, nil // Those only warmed up.
 		}

@@ -35,6 +35,15 @@ var notInherited = regexp.MustCompile(`^RUNG_(REDIS_|CLUSTER_|PEER_|ADVERTISE_|G
 
 // serve starts a server with the given RUNG_TIERS, and any more settings. The caller stops it.
 func (b *bench) serve(ctx context.Context, tiers string, more ...string) (*server, error) {
+	if strings.Contains(tiers, string(api.Wasm)) {
+		if err := b.chooseEngine(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return b.launch(ctx, tiers, more...)
+}
+
+func (b *bench) launch(ctx context.Context, tiers string, more ...string) (*server, error) {
 	dir, err := os.MkdirTemp(b.scratch, "data")
 	if err != nil {
 		return nil, err

@@ -39,12 +39,7 @@ func (b *bench) sessions(ctx context.Context) error {
 	var faults []error
 	// The transfer comes first, before the heap has spare room that would hide its cost.
 	for _, measure := range []func(context.Context, chats) error{b.transfer, b.cell, b.resumeAndFork, b.manyPaused} {
-		err := measure(ctx, chats{s, user})
-		if why, ok := errors.AsType[skipped](err); ok {
-			b.report.note("skipped: %s", why)
-		} else {
-			faults = append(faults, err)
-		}
+		faults = append(faults, b.unlessSkipped(measure(ctx, chats{s, user})))
 	}
 	return errors.Join(faults...)
 }
@@ -74,7 +69,10 @@ func (c chats) quiet(ctx context.Context, sandboxes int) error {
 }
 
 func (b *bench) cell(ctx context.Context, c chats) error {
-	kernel, noKernel := b.installKernel(ctx)
+	kernel, noKernel := b.liveKernel(ctx)
+	if noKernel == nil {
+		defer kernel.stop()
+	}
 	id, err := c.open(ctx, api.Limits{}, "pass")
 	if err != nil {
 		return err
@@ -84,11 +82,9 @@ func (b *bench) cell(ctx context.Context, c chats) error {
 	err = errors.Join(c.quiet(ctx, 1), new(samples).take(warmUpCells, run))
 	// They take turns, so that a busy spell of the host slows all three.
 	for round := 0; round < sized(b, 5, 1) && err == nil; round++ {
-		var more samples
 		if noKernel == nil {
-			more, err = b.onKernel(ctx, kernel, sized(b, 200, 20))
+			err = errors.Join(new(samples).take(warmUpCells, kernel.summing), kernel.sums(&kernels, sized(b, 500*time.Millisecond, 100*time.Millisecond)))
 		}
-		kernels = append(kernels, more...)
 		err = errors.Join(err, cells.take(sized(b, 200, 20), run), bares.take(sized(b, 20, 5), func() error { return b.bare(ctx) }))
 	}
 	if err := errors.Join(err, c.user.EndSession(ctx, id)); err != nil {

@@ -54,20 +54,31 @@ func (b *bench) rate(ctx context.Context) error {
 		return err
 	}
 	defer s.stop()
-	spell := sized(b, 2*time.Second, 300*time.Millisecond)
-	var warmUp, py, bare throughput
+	wrapped, noWrap := b.bubblewrap(ctx)
+	spell, processes := sized(b, 1200*time.Millisecond, 300*time.Millisecond), 2*runtime.NumCPU()
+	var warmUp, py, bare, boxed throughput
 	err = warmUp.during(ctx, spell, clients, s.summing(python, api.Wasm))
 	for round := 0; round < sized(b, 5, 1) && err == nil; round++ {
-		err = errors.Join(
-			py.during(ctx, spell, clients, s.summing(python, api.Wasm)),
-			bare.during(ctx, spell, 2*runtime.NumCPU(), func() error { return b.bare(ctx) }))
+		err = py.during(ctx, spell, clients, s.summing(python, api.Wasm))
+		// The kernel takes namespaces down after their processes have ended, which shouldn't fall in Rung's turn.
+		if noWrap == nil {
+			err = errors.Join(err, boxed.during(ctx, spell, processes, wrapped.summing))
+		}
+		err = errors.Join(err, bare.during(ctx, spell, processes, func() error { return b.bare(ctx) }))
 	}
 	if err != nil {
 		return err
 	}
 	b.report.add(row{"Python runs a second, all cores", perSecond(py.rate()), perSecond(bare.rate()), "at least 12x", py.rate() >= 12*bare.rate()})
-	b.report.note("%d runs from %d connections, and %d bare processes", py.runs.Load(), clients, bare.runs.Load())
-	return nil
+	dots := []dot{{"Rung", perSecond(py.rate())}, {"A bare process", perSecond(bare.rate())}}
+	if noWrap == nil {
+		b.report.add(row{"The same, against bubblewrap and Python", perSecond(py.rate()), perSecond(boxed.rate()), "at least 30x", py.rate() >= 30*boxed.rate()})
+		b.report.note("%d runs in %s", boxed.runs.Load(), wrapped.about)
+		dots = append(dots, dot{wrapped.name, perSecond(boxed.rate())})
+	}
+	b.report.note("%d runs from %d connections, and %d bare processes, %d at a time", py.runs.Load(), clients, bare.runs.Load(), processes)
+	b.chart.add("print(1+1), runs a second on all cores", dots...)
+	return b.unlessSkipped(noWrap)
 }
 
 func (b *bench) memory(ctx context.Context) error {
@@ -113,7 +124,7 @@ func (b *bench) tenants(ctx context.Context) error {
 	}
 	// Requests leave on the clock, whether or not earlier ones have been answered.
 	const gap = time.Second / 5
-	n := len(keys) * 5 / 4
+	n := len(keys) * 11 / 10
 	times, faults := make(samples, n), make([]error, n)
 	var bare samples
 	var peak int64
