@@ -31,6 +31,7 @@ def boot() -> None:
     wasm_imports.install(PRELOADED.split())
     import wasm_code
     import wasm_files
+    import wasm_heap
     import wasm_host
     import wasm_library
     import wasm_needs
@@ -49,10 +50,11 @@ def boot() -> None:
     del sys.modules["__main__"]
 
     bytearray(8 << 20)  # Slack for malloc: an instance whose memory grows can't be reset, only replaced.
-    gc.collect()
+    objects = wasm_heap.addresses()
+    wasm_heap.fill_holes()
     gc.freeze()
     sys.setrecursionlimit(MARKED_LIMIT)
-    wasm_host.report(ready=[id(type(wasm_run.run)), id(wasm_run.run), id(())])
+    wasm_host.report(ready=[id(type(wasm_run.run)), id(wasm_run.run), id(()), *objects])
     os._exit(0)  # This frees nothing, and unlike a write it holds no lock of the engine's file layer.
 
 

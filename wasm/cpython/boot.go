@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -19,7 +20,7 @@ import (
 )
 
 // bootRevision changes whenever this file would make a different snapshot.
-const bootRevision = "3"
+const bootRevision = "4"
 
 const (
 	// callSlot is the offset of tp_call in a type object.
@@ -51,12 +52,13 @@ func (i interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 			wasi.Abort(wasi.End{Need: r.Need})
 		}
 	})
-	if _, err := in.Call(ctx, "_start"); len(ready) != 3 {
+	if _, err := in.Call(ctx, "_start"); len(ready) != 5 {
 		return errors.Join(errors.New("the bootstrap didn't finish"), err)
 	}
 	memory, _ := in.Module.Memory().Read(0, in.Module.Memory().Size())
 	functionType, function, noArguments := ready[0], ready[1], ready[2]
 	in.Addresses = []uint64{uint64(binary.LittleEndian.Uint32(memory[functionType+callSlot:])), function, noArguments}
+	makeImmortal(memory, memory[ready[3]:][:4*ready[4]], noArguments)
 	if err := setRecursionLimits(memory, i.cRecursionLimit); err != nil {
 		return err
 	}
@@ -71,6 +73,13 @@ func (i interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 		}
 	}
 	return nil
+}
+
+// makeImmortal gives the objects at these addresses the count of references of one that is immortal already.
+func makeImmortal(memory, addresses []byte, model uint64) {
+	for address := range slices.Chunk(addresses, 4) {
+		copy(memory[binary.LittleEndian.Uint32(address):], memory[model:model+4])
+	}
 }
 
 // setRecursionLimits finds the thread's state, where py_recursion_remaining,
