@@ -49,6 +49,8 @@ type Offer struct {
 	Home string `json:"home,omitempty"`
 	// Secrets is true if it has the key that opens them.
 	Secrets bool `json:"secrets,omitempty"`
+	// Cores is how many programs it can have computing at once.
+	Cores int `json:"cores,omitempty"`
 }
 
 // Host is a node's own rungs, as it offers them to its peers.

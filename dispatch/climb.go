@@ -56,6 +56,9 @@ func (r *run) shortcut(c climb) (step, bool) {
 
 // spare takes a sandbox that the run can do without, so no failure is an error.
 func (r *run) spare(ctx context.Context, s step, patience time.Duration) *seat {
+	if r.turn != nil {
+		return r.spareInTurn(ctx, s, patience)
+	}
 	got, _ := r.take(ctx, s, patience)
 	return got
 }

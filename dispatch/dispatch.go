@@ -90,8 +90,9 @@ type Dispatcher struct {
 	sessions *session.Manager
 	gates    gates
 	// locker is nil if this node keeps no files. inputs bounds those that its runs hold in memory.
-	locker *locker.Locker
-	inputs *inputRoom
+	locker  *locker.Locker
+	inputs  *inputRoom
+	batches batches
 }
 
 // New makes a Dispatcher.

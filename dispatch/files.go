@@ -33,7 +33,6 @@ func filesOf(inputs []api.InputFile, workspaceMB int64) ([]tiers.File, error) {
 	}
 	files := make([]tiers.File, len(inputs))
 	names := tree{files: map[string]int{}, folders: map[string]int{}}
-	var size int64
 	for i, input := range inputs {
 		name, err := workspacePath(input.Path)
 		if err == nil {
@@ -47,13 +46,20 @@ func filesOf(inputs []api.InputFile, workspaceMB int64) ([]tiers.File, error) {
 			return nil, err
 		}
 		files[i] = tiers.File{Path: name, Data: data, ReadOnly: input.ReadOnly}
-		size += int64(len(data)+pageBytes-1) / pageBytes * pageBytes
+	}
+	return files, checkRoom(files, workspaceMB)
+}
+
+func checkRoom(files []tiers.File, workspaceMB int64) error {
+	var size int64
+	for _, file := range files {
+		size += int64(len(file.Data)+pageBytes-1) / pageBytes * pageBytes
 	}
 	if size > workspaceMB<<20 {
-		return nil, api.Errorf(api.CodeTooLarge,
+		return api.Errorf(api.CodeTooLarge,
 			"files: take %d bytes, more than the workspace's %d MiB; send less, or raise limits.workspace_mb", size, workspaceMB)
 	}
-	return files, nil
+	return nil
 }
 
 // workspacePath makes a file's path clean, and relative to the workspace.

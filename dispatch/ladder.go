@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 
 	"github.com/rung/rung/api"
@@ -58,7 +59,7 @@ func newLadder(o Options) ladder {
 		rungs: map[api.Tier]*rung{}, gvisorForMicroVM: o.GVisorForMicroVM,
 		zone: cmp.Or(o.Zone, api.ZonePublic), zoning: o.Zoning, cluster: o.Cluster,
 	}
-	l.offer.Secrets = o.Vault != nil
+	l.offer.Secrets, l.offer.Cores = o.Vault != nil, runtime.GOMAXPROCS(0)
 	if o.Sessions != nil && o.Tenants != nil {
 		l.offer.Home = o.Sessions.Home()
 	}

@@ -36,6 +36,8 @@ type run struct {
 	// order is nil if it asks for no packages.
 	order *order
 	relay *relay
+	// turn is nil unless the run is one of a batch.
+	turn *turn
 
 	// rungs are those that may and could run it, lowest first. There is always one.
 	rungs []api.Tier
@@ -56,6 +58,11 @@ func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
 	if err := r.admit(req); err != nil {
 		return nil, err
 	}
+	return r.carry(ctx, req)
+}
+
+// carry takes a run that was admitted to its end.
+func (r *run) carry(ctx context.Context, req Request) (*api.RunReply, error) {
 	s, err := r.start(ctx)
 	if err != nil {
 		return nil, err
@@ -77,6 +84,9 @@ func (r *run) do(ctx context.Context, req Request) (*api.RunReply, error) {
 // acquire takes a sandbox on the lowest rung that is available.
 func (r *run) acquire(ctx context.Context) (got *seat, err error) {
 	defer r.countQueueing(time.Now())
+	if r.turn != nil {
+		return r.acquireInTurn(ctx)
+	}
 	err = r.onLowest(ctx, func(s step) (err error) {
 		got, err = r.take(ctx, s, r.spec.Limits.QueueTimeout())
 		return err

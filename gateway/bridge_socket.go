@@ -20,6 +20,8 @@ import (
 // pacedSocket writes for as long as the client keeps pace, and no deadline has passed.
 type pacedSocket struct {
 	net.Conn
+	// patience, unless it is zero, stands in for the usual one.
+	patience time.Duration
 
 	mu sync.Mutex
 	// deadline is the adapter's, and due the pace's. The earlier one holds.
@@ -28,7 +30,7 @@ type pacedSocket struct {
 
 func (s *pacedSocket) Write(p []byte) (int, error) {
 	for sent := 0; ; {
-		if err := s.move(&s.due, time.Now().Add(patience)); err != nil {
+		if err := s.move(&s.due, time.Now().Add(max(s.patience, patience))); err != nil {
 			return sent, err
 		}
 		n, err := s.Conn.Write(p[sent:])

@@ -78,11 +78,6 @@ func (s *Server) fail(ctx *fasthttp.RequestCtx, err error) {
 	_ = send(ctx, status, api.ErrorReply{Error: refusal})
 }
 
-// notYet holds the routes of the features that are still to come.
-var notYet = map[string]string{
-	"/run/batch": "batches are",
-}
-
 // routeFailed takes the errors of handlers, and Fiber's own two.
 func (s *Server) routeFailed(ctx *fiber.Ctx, err error) error {
 	if own, ok := errors.AsType[*fiber.Error](err); ok {
@@ -100,11 +95,6 @@ func (s *Server) routeFailed(ctx *fiber.Ctx, err error) error {
 func (s *Server) noRoute(asked string) error {
 	if strings.HasPrefix(asked+"/", "/compat/") {
 		return s.noAdapter()
-	}
-	for start, feature := range notYet {
-		if strings.HasPrefix(asked+"/", start+"/") {
-			return api.Errorf(api.CodeNotFound, "%s not offered yet; GET /openapi.json lists the routes", feature)
-		}
 	}
 	return api.Errorf(api.CodeNotFound, "there is no route %.100q; POST /run runs code, and GET /openapi.json lists the routes", tenants.MaskKeys(asked))
 }

@@ -27,7 +27,10 @@ var (
 	operations  = sync.OnceValue(func() routers.Router { return must(legacy.NewRouter(description())) })
 )
 
-func init() { openapi3filter.RegisterBodyDecoder(eventStream, openapi3filter.PlainBodyDecoder) }
+func init() {
+	openapi3filter.RegisterBodyDecoder(eventStream, openapi3filter.PlainBodyDecoder)
+	openapi3filter.RegisterBodyDecoder(jsonLines, openapi3filter.PlainBodyDecoder)
+}
 
 // conforms holds every reply in these tests to the description. request is nil if it was sent by hand.
 func (got reply) conforms(request *http.Request) {
@@ -124,7 +127,7 @@ func TestTheSchemasHaveExactlyTheFieldsOfTheTypes(t *testing.T) {
 		api.KeyRequest{}, api.KeyList{}, api.Capacity{}, api.ErrorReply{}, api.RotateRequest{}, api.SettingsRequest{},
 		api.Export{}, api.ImportResult{}, api.AuditPage{}, api.UsageReport{}, api.QuotaReport{}, api.Stats{},
 		api.SessionRequest{}, api.Lifetimes{}, api.SessionList{}, api.ForkRequest{}, api.FileList{},
-		api.SecretRequest{}, api.SecretList{}, api.SealRequest{}, api.SealedSecret{},
+		api.SecretRequest{}, api.SecretList{}, api.SealRequest{}, api.SealedSecret{}, api.BatchRequest{}, api.BatchLine{},
 	} {
 		typ := reflect.TypeOf(v)
 		matches(t, typ.Name(), typ, description().Components.Schemas[typ.Name()].Value)
@@ -138,6 +141,9 @@ func TestTheSchemasHaveExactlyTheFieldsOfTheTypes(t *testing.T) {
 }
 
 func jsonFields(typ reflect.Type) (fields []reflect.StructField) {
+	if typ.Kind() == reflect.Pointer {
+		typ = typ.Elem()
+	}
 	for field := range typ.Fields() {
 		if field.Anonymous {
 			fields = append(fields, jsonFields(field.Type)...)

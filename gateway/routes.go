@@ -19,6 +19,7 @@ func describe(version string) []byte {
 
 func (s *Server) addRoutes() {
 	s.app.Post("/run", s.guard(s.admitRun, s.run))
+	s.app.Post("/run/batch", s.guard(s.admitRun, s.runBatch))
 	s.app.Post("/explain", s.guard(s.admitTenant, s.explain))
 	s.addSessions()
 	s.addFiles()

@@ -68,9 +68,6 @@ func TestRefusals(t *testing.T) {
 	r.call(r.key, "POST /run?tier=microvm", strings.NewReader(hi)).refused(400, api.CodeInvalidRequest, "no query")
 	r.call(r.key, "POST /execute", nil).refused(404, api.CodeNotFound, `no route "/execute"`)
 	r.call(r.key, "post /run", nil).refused(400, api.CodeInvalidRequest, "not an HTTP method")
-	for _, route := range []string{"POST /run/batch"} {
-		r.call(r.key, route, nil).refused(404, api.CodeNotFound, "not offered yet")
-	}
 	if h := r.call(r.key, "GET /run", nil).refused(405, api.CodeInvalidRequest, "use POST").header; h.Get("Allow") != "POST" {
 		t.Errorf("405 with %v", h)
 	}

@@ -95,6 +95,8 @@ type Server struct {
 	conns    *semaphore.Weighted
 	// drain tells the adapters that a shutdown has begun.
 	drain func()
+	// When beginning ends, batches begin no more runs.
+	beginning context.Context
 	// When working ends, runs and reads are cancelled. When alive ends, connections are cut.
 	working, alive context.Context
 	stopWork, kill context.CancelFunc
@@ -137,7 +139,12 @@ func New(options Options) *Server {
 	})
 	s.addRoutes()
 	draining := make(chan struct{})
-	s.drain = sync.OnceFunc(func() { close(draining) })
+	beginning, stopBeginning := context.WithCancelCause(context.Background())
+	s.beginning = beginning
+	s.drain = sync.OnceFunc(func() {
+		close(draining)
+		time.AfterFunc(lastCall, func() { stopBeginning(errUnbegun) })
+	})
 	s.addAdapters(&compat.Service{
 		Dispatcher: s.dispatcher, Tenants: s.tenants, Images: options.Images, Tokens: compat.NewSigner(options.SessionSalt),
 		Version: s.version, MaxBodyBytes: s.maxBody, Hold: s.hold, Draining: draining, Log: s.log,

@@ -30,16 +30,20 @@ func (s *Server) stream(ctx *fiber.Ctx, stream relay.Stream) error {
 		_ = pieces.Close() // Begin has given its error.
 		return err
 	}
-	ctx.Set(fiber.HeaderContentType, stream.ContentType)
-	// These keep caches, compressors and nginx from holding pieces back.
-	ctx.Set(fiber.HeaderCacheControl, "no-cache, no-store, no-transform")
-	ctx.Set("X-Accel-Buffering", "no")
+	markStream(ctx, stream.ContentType)
 	judge := func(err error) *api.Error {
 		refusal, _ := s.judge(c, err)
 		return refusal
 	}
 	s.sendLater(ctx, chunked, func(w io.Writer) error { return pieces.Copy(w, judge) }, pieces.Close)
 	return nil
+}
+
+// markStream keeps caches, compressors and nginx from holding a reply's pieces back.
+func markStream(ctx *fiber.Ctx, contentType string) {
+	ctx.Set(fiber.HeaderContentType, contentType)
+	ctx.Set(fiber.HeaderCacheControl, "no-cache, no-store, no-transform")
+	ctx.Set("X-Accel-Buffering", "no")
 }
 
 // sendLater gives the reply a body that is written after the handler has

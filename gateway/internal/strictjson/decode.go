@@ -29,10 +29,18 @@ const maxWhole = 1 << 53
 type decoder struct {
 	tokens jsontext.Decoder
 	source bytes.Buffer
-	values int
-	path   path
+	// values counts up to most.
+	values, most int
+	path         path
 	// missing holds the required fields that haven't been seen.
 	missing []string
+}
+
+// Large is a target for Unmarshal that may hold more than MaxValues, though in no one list.
+type Large struct {
+	// Into points to the struct.
+	Into      any
+	MaxValues int
 }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
@@ -52,6 +60,9 @@ func Unmarshal(body []byte, v any, required ...string) error {
 		decoders.Put(d)
 	}()
 	d.load(body)
+	if large, ok := v.(Large); ok {
+		v, d.most = large.Into, large.MaxValues
+	}
 	d.missing = append(d.missing[:0], required...)
 	if len(bytes.Trim(body, " \t\r\n")) > 0 {
 		if err := d.document(body, reflect.ValueOf(v).Elem()); err != nil {
@@ -66,7 +77,7 @@ func Unmarshal(body []byte, v any, required ...string) error {
 
 func (d *decoder) load(body []byte) {
 	clear(d.path[:cap(d.path)])
-	d.source, d.values, d.path = *bytes.NewBuffer(body), 0, d.path[:0]
+	d.source, d.values, d.most, d.path = *bytes.NewBuffer(body), 0, MaxValues, d.path[:0]
 	d.tokens.Reset(&d.source)
 }
 
@@ -85,8 +96,8 @@ func (d *decoder) document(body []byte, v reflect.Value) error {
 }
 
 func (d *decoder) value(v reflect.Value) error {
-	if d.values++; d.values > MaxValues {
-		return api.Errorf(api.CodeTooLarge, "%s: the body holds over %d values; send fewer", d.path, MaxValues)
+	if d.values++; d.values > d.most {
+		return api.Errorf(api.CodeTooLarge, "%s: the body holds over %d values; send fewer", d.path, d.most)
 	}
 	token, err := d.tokens.ReadToken()
 	if err != nil {
@@ -145,6 +156,9 @@ func (d *decoder) list(v reflect.Value) error {
 	// An empty list isn't a missing one: it overrides a key's default.
 	v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	for i := 0; d.tokens.PeekKind() != ']'; i++ {
+		if i == MaxValues {
+			return api.Errorf(api.CodeTooLarge, "%s: has over %d entries; send fewer in each request", d.path, MaxValues)
+		}
 		v.Grow(1)
 		v.SetLen(i + 1)
 		d.path = append(d.path, step{index: i})
