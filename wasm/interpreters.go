@@ -83,7 +83,7 @@ func (o Options) prepare(ctx context.Context, cache engine.Cache, progress func(
 	_, err := cache.Install(ctx, progress)
 	if err == nil {
 		// Compiling takes hundreds of MiB, which a child gives back in full.
-		err = child.Run(self(ctx, builderName, cache.Name(), o.CacheDir))
+		err = child.Run(child.Self(ctx, builderName, cache.Name(), o.CacheDir))
 	}
 	if err != nil {
 		return fmt.Errorf("preparing %s: %w", cache.Runtime(), err)

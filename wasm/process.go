@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rung/rung/internal/child"
+	"github.com/rung/rung/internal/confine"
+	"github.com/rung/rung/internal/socketpair"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/wasm/wire"
 	"golang.org/x/sys/unix"
@@ -53,14 +55,14 @@ func (w *firstWords) Write(p []byte) (int, error) {
 
 // startProcess returns a worker that is ready for its first job.
 func startProcess(engine, cacheDir string) (*process, error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fds, err := socketpair.Descriptors()
 	if err != nil {
 		return nil, err
 	}
 	_ = unix.SetNonblock(fds[0], true) // If this fails, so does SetReadDeadline below.
 	ours, theirs := os.NewFile(uintptr(fds[0]), "worker"), os.NewFile(uintptr(fds[1]), "host")
 	p := &process{
-		engine: engine, cmd: self(context.Background(), workerName, engine, cacheDir),
+		engine: engine, cmd: child.Self(context.Background(), workerName, engine, cacheDir),
 		socket: ours, conn: wire.NewConn(ours, maxFrame), exited: make(chan struct{}),
 	}
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdin, p.cmd.Stderr = []string{}, "/", theirs, &p.stderr
@@ -110,10 +112,6 @@ func (p *process) allowMemory(size uint64) error {
 	if size <= p.allowed {
 		return nil
 	}
-	var limit unix.Rlimit
-	if err := unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_DATA, nil, &limit); err != nil {
-		return err
-	}
-	p.allowed, limit.Cur = size, min(size, limit.Max)
-	return unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_DATA, &limit, nil)
+	p.allowed = size
+	return confine.AllowMemory(p.cmd.Process.Pid, size)
 }

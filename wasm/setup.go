@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 
 	"github.com/rung/rung/wasm/engine"
@@ -41,13 +40,6 @@ func serve(ctx context.Context, role, name, cacheDir string) error {
 		}
 	}
 	return worker.ServeModule(ctx)
-}
-
-// self runs this executable, even if an upgrade has since replaced its file.
-func self(ctx context.Context, role, name, cacheDir string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", name, cacheDir)
-	cmd.Args[0] = role
-	return cmd
 }
 
 // Setup installs, compiles and snapshots each engine that the cache lacks. It

@@ -57,7 +57,8 @@ type compiler struct {
 }
 
 func startCompiler() (*compiler, error) {
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{compilerName}, Env: []string{"GOMAXPROCS=1"}, Dir: "/"}
+	cmd := child.Self(context.Background(), compilerName)
+	cmd.Env, cmd.Dir = []string{"GOMAXPROCS=1"}, "/"
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err

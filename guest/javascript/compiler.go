@@ -44,7 +44,7 @@ func init() {
 func serveCompiler() int {
 	debug.SetMaxStack(compilerStackBytes)
 	debug.SetMemoryLimit(compilerMemoryBytes / 2)
-	if !raceDetector && syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: compilerMemoryBytes, Max: compilerMemoryBytes}) != nil {
+	if !raceDetector && confine.CapMemory(compilerMemoryBytes) != nil {
 		return 1
 	}
 	runtime.GOMAXPROCS(1)

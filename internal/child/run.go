@@ -23,7 +23,7 @@ func Run(cmd *exec.Cmd) error {
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	}
 	cmd.WaitDelay = 5 * time.Second
-	err := Start(cmd)
+	err := start(cmd, true)
 	if err == nil {
 		err = cmd.Wait()
 	}

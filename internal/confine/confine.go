@@ -1,54 +1,34 @@
 // Package confine takes from a process that handles users' code every way to
-// reach the host but the descriptors it already holds.
+// reach the host but the descriptors it already holds. That needs Linux:
+// elsewhere it does what it can, and Shortfall says what is left.
 package confine
 
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"time"
 
-	seccomp "github.com/elastic/go-seccomp-bpf"
 	"golang.org/x/sys/unix"
 )
 
-// allowed is what the Go runtime, a Wasm worker and the TypeScript compiler use. Nothing in it opens
-// a file or a socket, starts a program, or touches another process.
-var allowed = []string{
-	"read", "write", "pread64", "close", "ppoll", "epoll_pwait", "epoll_ctl", "epoll_create1", "eventfd2",
-	"munmap", "madvise", "futex", "sched_yield", "nanosleep", "clock_gettime", "getrandom", "getrusage", "getpid", "gettid",
-	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall", "exit", "exit_group",
-}
-
-const pagemapScan = 0xc0606610
-
-// Apply confines every thread of this process, for good. Any other system
-// call then fails with EPERM. Unless the process compiles, it can make no
-// more memory executable.
-func Apply(compiles bool) error {
-	when := func(name string, argument uint32, op seccomp.Operation, value uint64) seccomp.NameWithConditions {
-		return seccomp.NameWithConditions{Name: name, Conditions: []seccomp.Condition{{Argument: argument, Operation: op, Value: value}}}
-	}
-	group := seccomp.SyscallGroup{Action: seccomp.ActionAllow, Names: allowed, NamesWithCondtions: []seccomp.NameWithConditions{
-		when("clone", 0, seccomp.BitsSet, unix.CLONE_THREAD),
-		when("tgkill", 0, seccomp.Equal, uint64(os.Getpid())),
-		when("ioctl", 1, seccomp.Equal, pagemapScan),
-	}}
-	for _, name := range []string{"mmap", "mprotect"} {
-		if compiles {
-			group.Names = append(group.Names[:len(group.Names):len(group.Names)], name)
-		} else {
-			group.NamesWithCondtions = append(group.NamesWithCondtions, when(name, 2, seccomp.BitsNotSet, unix.PROT_EXEC))
+// forbid lowers limits to nothing, from where only root can raise them.
+func forbid(resources ...int) error {
+	time.AfterFunc(time.Hour, func() {}).Stop() // Go's first timer opens its poller.
+	for _, resource := range resources {
+		if err := unix.Setrlimit(resource, &unix.Rlimit{}); err != nil {
+			return fmt.Errorf("lowering the resource limit %d: %w", resource, err)
 		}
 	}
-	// A core dump would put a tenant's data on the disk.
-	if err := unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}); err != nil {
-		return err
-	}
-	err := seccomp.LoadFilter(seccomp.Filter{
-		NoNewPrivs: true, Flag: seccomp.FilterFlagTSync,
-		Policy: seccomp.Policy{DefaultAction: seccomp.ActionErrno, Syscalls: []seccomp.SyscallGroup{group}},
-	})
-	if err != nil {
-		return fmt.Errorf("confining a process needs a kernel with seccomp filters: %w", err)
-	}
 	return nil
+}
+
+// exitAbove is CapMemory where the kernel has no such limit. It exits as Go does when memory runs out.
+func exitAbove(size uint64) {
+	var held runtime.MemStats
+	for range time.Tick(50 * time.Millisecond) {
+		if runtime.ReadMemStats(&held); held.Sys-held.HeapReleased > size {
+			os.Exit(2)
+		}
+	}
 }

@@ -3,52 +3,33 @@ package confine
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"runtime"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-func TestMain(m *testing.M) {
-	if os.Args[0] != "confined" {
-		os.Exit(m.Run())
+// What stands in for seccomp and RLIMIT_DATA on other systems, in a copy of this test.
+func TestWithLimitsAloneNothingOpensAndMemoryIsWatched(t *testing.T) {
+	const role = "CONFINE_WITH_LIMITS"
+	if os.Getenv(role) != "" {
+		err := forbid(unix.RLIMIT_NOFILE)
+		_, opening := os.Open(os.DevNull)
+		_, listening := net.Listen("tcp4", "127.0.0.1:0")
+		fmt.Print(err, errors.Is(opening, unix.EMFILE), errors.Is(listening, unix.EMFILE))
+		go exitAbove(64 << 20)
+		held := make([]byte, 65<<20)
+		time.Sleep(5 * time.Minute)
+		runtime.KeepAlive(held)
+		return
 	}
-	if err := Apply(false); err != nil {
-		fmt.Print(err)
-	}
-	failure := func(_ any, err error) error { return err }
-	for name, err := range map[string]error{
-		"open":   failure(unix.Open(os.Args[1], unix.O_RDONLY, 0)),
-		"socket": failure(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)),
-		"exec":   unix.Exec("/bin/true", nil, nil),
-		"signal": unix.Kill(os.Getpid(), 0),
-		"code":   failure(unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_ANON|unix.MAP_PRIVATE)),
-	} {
-		if !errors.Is(err, unix.EPERM) {
-			fmt.Printf("%s gave %v; ", name, err)
-		}
-	}
-	// Go itself must still work: new threads, and the collector.
-	started := make(chan []byte)
-	for range 8 {
-		go func() {
-			runtime.LockOSThread()
-			started <- make([]byte, 8<<20)
-			select {}
-		}()
-		<-started
-	}
-	runtime.GC()
-	fmt.Print("confined")
-	os.Exit(0)
-}
-
-func TestAConfinedProcessReachesNothing(t *testing.T) {
-	cmd := exec.Command("/proc/self/exe", t.TempDir())
-	cmd.Args[0] = "confined"
-	if out, err := cmd.CombinedOutput(); err != nil || string(out) != "confined" {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = []string{role + "=1"}
+	if out, err := cmd.CombinedOutput(); string(out) != "<nil> true true" || cmd.ProcessState.ExitCode() != 2 {
 		t.Errorf("got %q, %v", out, err)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"syscall"
 )
 
 // End is this process's end of a pair.
@@ -13,7 +12,7 @@ type End struct{ *net.UnixConn }
 
 // New returns the two ends of a stream. theirs is for a child to inherit, and the caller closes both.
 func New() (ours End, theirs *os.File, err error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	fds, err := Descriptors()
 	if err != nil {
 		return End{}, nil, os.NewSyscallError("socketpair", err)
 	}
