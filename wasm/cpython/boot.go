@@ -4,19 +4,16 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/rung/rung/guest/python"
 	"github.com/rung/rung/tiers"
 	"github.com/rung/rung/wasm/engine"
+	"github.com/rung/rung/wasm/errno"
 	"github.com/rung/rung/wasm/wasi"
-	"golang.org/x/sys/unix"
 )
 
 // bootRevision changes whenever this file would make a different snapshot.
@@ -37,7 +34,7 @@ func (i interpreter) Boot(ctx context.Context, in *engine.Instance) error {
 		return err
 	}
 	in.System.FS.Foreign = nil // Python looks about as it starts.
-	for _, f := range append(python.Wasm(), linuxErrors()) {
+	for _, f := range append(python.Wasm(), tiers.File{Path: "linux_errors.json", Data: errno.Table}) {
 		node, err := in.System.FS.Open(in.System.FS.Root, "/tmp/"+f.Path, os.O_CREATE|os.O_WRONLY)
 		if err == nil {
 			_, err = node.WriteAt(f.Data, 0)
@@ -102,16 +99,4 @@ func setRecursionLimits(memory []byte, cRecursionLimit uint32) error {
 		return fmt.Errorf("found the thread's state %d times", found)
 	}
 	return nil
-}
-
-// linuxErrors gives each error's name its Linux number and text, which WASI's differ from.
-func linuxErrors() tiers.File {
-	table := map[string][]any{}
-	for number := syscall.Errno(1); number < 256; number++ {
-		if name, text := unix.ErrnoName(number), number.Error(); name != "" {
-			table[name] = []any{int(number), strings.ToUpper(text[:1]) + text[1:]}
-		}
-	}
-	data, _ := json.Marshal(table)
-	return tiers.File{Path: "linux_errors.json", Data: data}
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,14 +9,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strings"
-	"unsafe"
 
 	"github.com/rung/rung/wasm/rewrite"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
 	"golang.org/x/sys/cpu"
-	"golang.org/x/sys/unix"
 )
 
 // Even with its compiled code cached, wazero validates every function of a
@@ -113,40 +109,4 @@ func machineCode(cached []byte) (code []byte, err error) {
 	rest = rest[1+int(rest[0]):]
 	rest = rest[4+8*int(binary.LittleEndian.Uint32(rest)):]
 	return rest[8:][:binary.LittleEndian.Uint64(rest)], nil
-}
-
-// shareCode finds wazero's copy of the code in dir, and maps the file over it.
-func shareCode(dir string) error {
-	f, err := os.Open(filepath.Join(dir, codeFile))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	code, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Munmap(code) }()
-	maps, err := os.ReadFile("/proc/self/maps")
-	if err != nil {
-		return err
-	}
-	for line := range strings.Lines(string(maps)) {
-		var start, end uintptr
-		if _, err := fmt.Sscanf(line, "%x-%x r-xp 00000000 00:00 0\n", &start, &end); err != nil {
-			continue
-		}
-		for at := start; at+uintptr(len(code)) <= end; at += uintptr(os.Getpagesize()) {
-			if address := unsafe.Add(nil, at); bytes.Equal(unsafe.Slice((*byte)(address), len(code)), code) {
-				// On a file system mounted noexec this fails, and the private copy stays.
-				_, _ = unix.MmapPtr(int(f.Fd()), 0, address, uintptr(len(code)), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_FIXED)
-				return nil
-			}
-		}
-	}
-	return errors.New("wazero didn't load the engine's cached code")
 }

@@ -43,12 +43,16 @@ func New(snapshot *Snapshot) (*Memory, error) {
 		return m, nil
 	}
 	m.usable = snapshot.Size()
-	_, err = unix.MmapPtr(int(snapshot.file.Fd()), 0, unsafe.Pointer(&region[0]), uintptr(m.usable),
-		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
-	if err != nil {
+	if err := m.mapSnapshot(); err != nil {
 		return nil, errors.Join(err, unix.Munmap(region))
 	}
 	return m, nil
+}
+
+func (m *Memory) mapSnapshot() error {
+	_, err := unix.MmapPtr(int(m.snapshot.file.Fd()), 0, unsafe.Pointer(&m.region[0]), uintptr(m.snapshot.Size()),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	return err
 }
 
 // Allocate implements experimental.MemoryAllocator.
@@ -81,6 +85,9 @@ func (m *Memory) Size() uint64 { return m.usable }
 func (m *Memory) Reset() error {
 	if m.usable != m.snapshot.Size() {
 		return errors.New("a memory that grew can't be reset")
+	}
+	if m.snapshot.remap {
+		return m.mapSnapshot()
 	}
 	live := m.region[:m.usable]
 	if !m.findWritten(live) {

@@ -25,6 +25,7 @@ func TestResetRestoresEveryByte(t *testing.T) {
 			}
 		},
 		"without a page map": func(s *Snapshot) { s.pages = nil },
+		"as on macOS":        func(s *Snapshot) { s.remap = true },
 	} {
 		snapshot, err := Open(path)
 		if err != nil {

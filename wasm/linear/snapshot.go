@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +14,8 @@ type Snapshot struct {
 	file    *os.File
 	content []byte
 	pages   *pageMap
+	// remap has a reset map the file afresh. Outside Linux, MADV_DONTNEED keeps what was written.
+	remap bool
 }
 
 // Save writes a memory image, leaving holes where it is zero.
@@ -45,7 +48,7 @@ func Open(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return &Snapshot{file: f, content: content, pages: openPageMap()}, nil
+	return &Snapshot{file: f, content: content, pages: openPageMap(), remap: runtime.GOOS != "linux"}, nil
 }
 
 // Size is the size of the memory that was saved.

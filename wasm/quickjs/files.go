@@ -5,6 +5,7 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/rung/rung/wasm/errno"
 	"github.com/rung/rung/wasm/memfs"
 )
 
@@ -15,10 +16,10 @@ type operation func(v *vm, fs *memfs.FS, path string, a arguments) (handle, erro
 func onFiles(do operation) func(*vm, arguments) handle {
 	return func(v *vm, a arguments) handle {
 		result, err := do(v, v.in.System.FS, v.text(a[0]), a)
-		errno, isErrno := errors.AsType[syscall.Errno](err)
+		number, isErrno := errors.AsType[syscall.Errno](err)
 		switch {
 		case isErrno:
-			return v.newNumber(-float64(errno))
+			return v.newNumber(-float64(errno.Linux(number)))
 		case err != nil:
 			panic(err)
 		case result == 0:
