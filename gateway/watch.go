@@ -41,10 +41,10 @@ func (w *watch) attach(conn net.Conn, gone func()) {
 }
 
 func hungUp(fd uintptr) bool {
-	state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
+	state := []unix.PollFd{{Fd: int32(fd), Events: pollHangUp}}
 	for {
 		if n, err := unix.Poll(state, 0); err != unix.EINTR {
-			return err == nil && n > 0
+			return err == nil && n > 0 && state[0].Revents != unix.POLLIN
 		}
 	}
 }

@@ -102,7 +102,7 @@ func freeBytes(dir string) int64 {
 	if err := syscall.Statfs(dir, &fs); err != nil || fs.Blocks == 0 {
 		return math.MaxInt64
 	}
-	return int64(fs.Bavail) * fs.Bsize
+	return int64(fs.Bavail * uint64(fs.Bsize))
 }
 
 // resize changes what the session takes of the disk budget.

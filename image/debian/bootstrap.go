@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -46,6 +47,9 @@ func Check(release string) error {
 }
 
 func checkArchive(keyrings, release string) error {
+	if runtime.GOOS != "linux" {
+		return errors.New("building from Debian's packages needs Linux")
+	}
 	if _, err := exec.LookPath("mmdebstrap"); err != nil {
 		return errors.New("mmdebstrap is missing; install the package mmdebstrap")
 	}
@@ -129,7 +133,7 @@ func (j job) run(ctx context.Context) error {
 	}
 	// In namespaces of its own, its mounts and children end when it does. Where
 	// they are refused, it makes its own or mounts nothing.
-	cmd, err := start(&syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS})
+	cmd, err := start(ownNamespaces())
 	if errors.Is(err, syscall.EPERM) {
 		cmd, err = start(nil)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/ladder"
 	"github.com/rung/rung/cmd/rung/internal/settings"
+	"github.com/rung/rung/internal/confine"
 	"github.com/rung/rung/tiers"
 )
 
@@ -37,6 +39,9 @@ func doctor(cmd *cobra.Command, s *settings.Server, _ []string) error {
 		node.Tiers[tier] = found[tier].TierStatus
 		anyReady = anyReady || found[tier].Available
 		rows = append(rows, diagnosis(tier, found[tier].TierStatus)...)
+		if tier == api.Wasm && confine.Shortfall != "" {
+			rows = append(rows, []string{"", "not confined: " + confine.Shortfall})
+		}
 	}
 	running := "not running"
 	if url, err := s.DataDir.URL(); err == nil {
@@ -79,7 +84,7 @@ func standIns(gvisorAllowed bool, gvisor, vm tiers.Status) string {
 	switch {
 	case vm.StandIn == api.StandInEmulated:
 		return "emulated: RUNG_ALLOW_EMULATED_VM runs VMs without KVM, which is no security boundary"
-	case !gvisorAllowed && vm.Lacking:
+	case !gvisorAllowed && vm.Lacking && runtime.GOOS == "linux":
 		return "none: RUNG_GVISOR_FOR_MICROVM or, for development, RUNG_ALLOW_EMULATED_VM would take the microVMs' place"
 	case !gvisorAllowed:
 		return "none"

@@ -12,6 +12,7 @@ import (
 	"github.com/rung/rung/cmd/rung/internal/server"
 	"github.com/rung/rung/cmd/rung/internal/settings"
 	"github.com/rung/rung/cmd/rung/internal/termtext"
+	"github.com/rung/rung/internal/confine"
 )
 
 // onHost gives the server's settings to a command that works on this host.
@@ -40,6 +41,9 @@ func logger(cmd *cobra.Command, s *settings.Server) *slog.Logger {
 func serveCommand() *cobra.Command {
 	cmd := leaf("serve", "Serve the API", onHost(func(cmd *cobra.Command, s *settings.Server, _ []string) error {
 		node := server.Node{Settings: s, Version: version(), Stdout: cmd.OutOrStdout(), Log: logger(cmd, s)}
+		if confine.Shortfall != "" {
+			node.Log.Warn(confine.Shortfall)
+		}
 		return node.Serve(cmd.Context())
 	}))
 	cmd.Long = `Serve the API, as soon as Wasm is ready. The other rungs are prepared behind it.

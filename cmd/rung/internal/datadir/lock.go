@@ -66,7 +66,7 @@ func (d Dir) URL() (string, error) {
 	}
 	defer func() { _ = f.Close() }()
 	holder := unix.Flock_t{Type: unix.F_RDLCK}
-	if err := unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &holder); err != nil {
+	if err := unix.FcntlFlock(f.Fd(), testLock, &holder); err != nil {
 		return "", fmt.Errorf("testing the lock of %s: %w", f.Name(), err)
 	}
 	if holder.Type == unix.F_UNLCK {
@@ -74,9 +74,4 @@ func (d Dir) URL() (string, error) {
 	}
 	url, err := io.ReadAll(f)
 	return strings.TrimSpace(string(url)), err
-}
-
-// lock takes a lock that, unlike flock's, others can test without taking it.
-func lock(f *os.File) error {
-	return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 }

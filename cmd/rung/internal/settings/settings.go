@@ -17,7 +17,6 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/datadir"
 	"github.com/rung/rung/internal/cachedir"
-	"github.com/rung/rung/microvm"
 	"github.com/rung/rung/wasm"
 )
 
@@ -98,7 +97,7 @@ func LoadServer() (*Server, error) {
 const minExposedKey = 16
 
 func (s *Server) check() error {
-	faults := slices.Concat([]error{microvm.Options{VMM: s.VMM}.Validate(), s.Packages.check()}, s.Sessions.check(), s.checkEgress())
+	faults := slices.Concat([]error{checkVMM(s.VMM), s.Packages.check()}, s.Sessions.check(), s.checkEgress())
 	if s.AdminKey != "" && len(s.AdminKey) < minExposedKey && !s.Listen.Loopback() {
 		faults = append(faults, fmt.Errorf("RUNG_ADMIN_KEY: beyond loopback it needs at least %d characters; make one with `openssl rand -hex 32`", minExposedKey))
 	}

@@ -12,19 +12,19 @@ func IsTerminal(stream any) bool {
 	if !ok {
 		return false
 	}
-	_, err := unix.IoctlGetTermios(int(f.Fd()), unix.TCGETS)
+	_, err := unix.IoctlGetTermios(int(f.Fd()), getModes)
 	return err == nil
 }
 
 // Hide keeps what is typed at a terminal off its screen, until show is called.
 func Hide(terminal *os.File) (show func(), err error) {
 	fd := int(terminal.Fd())
-	before, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	before, err := unix.IoctlGetTermios(fd, getModes)
 	if err != nil {
 		return nil, err
 	}
 	hidden := *before
 	hidden.Lflag &^= unix.ECHO
 	// Showing again drops what is left of a paste, which the shell would run.
-	return func() { _ = unix.IoctlSetTermios(fd, unix.TCSETSF, before) }, unix.IoctlSetTermios(fd, unix.TCSETS, &hidden)
+	return func() { _ = unix.IoctlSetTermios(fd, flushAndSetModes, before) }, unix.IoctlSetTermios(fd, setModes, &hidden)
 }

@@ -150,7 +150,7 @@ func readAhead(file *os.File) {
 		if err != nil {
 			return
 		}
-		_ = unix.Fadvise(int(file.Fd()), start, step, unix.FADV_WILLNEED)
+		willNeed(file, start, step)
 		at = start + step
 	}
 }
@@ -181,6 +181,6 @@ func flush(path string) error {
 		return err
 	}
 	err = file.Sync()
-	_ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
+	uncache(file)
 	return errors.Join(err, file.Close())
 }
