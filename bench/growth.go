@@ -121,11 +121,11 @@ func (b *bench) costOf(ctx context.Context, l load) (cost, error) {
 	// Reading memory slows the server, so that is done while it warms up, and not while it is timed.
 	var warmUp, timed throughput
 	peak, err := s.peakDuring(func() error {
-		return cmp.Or(warmUp.during(ctx, sized(b, 700*time.Millisecond, 50*time.Millisecond), l.clients, run), warmUp.upTo(ctx, max(l.tenants, sized(b, 5, 1)), l.clients, run))
+		return cmp.Or(warmUp.during(ctx, sized(b, 700*time.Millisecond, 50*time.Millisecond), l.clients, run), warmUp.upTo(ctx, max(l.tenants, sized(b, 5, 1)*l.clients), l.clients, run))
 	})
 	if err = b.unlessSkipped(err); err == nil {
 		times = nil
-		err = cmp.Or(timed.during(ctx, sized(b, time.Second, 50*time.Millisecond), l.clients, run), timed.upTo(ctx, sized(b, 11, 1), l.clients, run))
+		err = cmp.Or(timed.during(ctx, sized(b, time.Second, 50*time.Millisecond), l.clients, run), timed.upTo(ctx, sized(b, 11, 1)*l.clients, l.clients, run))
 	}
 	if err != nil {
 		return cost{}, err

@@ -11,12 +11,10 @@ import (
 	"strings"
 )
 
-const wasmtimeName = "CPython on wasmtime"
-
 // startPeers returns the peers that this host can run, and says why it can't run the others. The caller stops them.
 func (b *bench) startPeers(ctx context.Context) (peers []contender, err error) {
 	for _, start := range []func(context.Context) (contender, error){
-		b.bubblewrap, b.monty, b.liveKernel, b.freshKernel,
+		b.bubblewrap, b.wasmtime, b.monty, b.liveKernel, b.freshKernel,
 	} {
 		peer, err := start(ctx)
 		if why, ok := errors.AsType[skipped](err); ok {

@@ -42,8 +42,8 @@ type section struct {
 }
 
 var sections = []section{
-	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"programs", (*bench).humanEval}, {"peers", (*bench).peers},
-	{"growth", (*bench).growth}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants}, {"restart", (*bench).restart},
+	{"latency", (*bench).latency}, {"rate", (*bench).rate}, {"programs", (*bench).humanEval}, {"batch", (*bench).batch},
+	{"peers", (*bench).peers}, {"growth", (*bench).growth}, {"memory", (*bench).memory}, {"tenants", (*bench).tenants}, {"restart", (*bench).restart},
 	{"gvisor", (*bench).gvisor}, {"runsc", (*bench).runsc}, {"microvm", (*bench).microVM},
 	{"redis", (*bench).redis}, {"fairness", (*bench).fairness}, {"sessions", (*bench).sessions},
 	{"network", (*bench).network}, {"packages", (*bench).packages}, {"adapters", (*bench).adapters},
@@ -129,13 +129,13 @@ func (b *bench) run(chosen []string) (err error) {
 		b.report.note("(%.0f s)", time.Since(start).Seconds())
 	}
 	b.report.summary()
+	if b.chartFile != "" {
+		err = b.chart.save(b.chartFile)
+	}
 	if len(failed) > 0 {
-		return fmt.Errorf("these sections failed: %s", strings.Join(failed, ", "))
+		err = errors.Join(err, fmt.Errorf("these sections failed: %s", strings.Join(failed, ", ")))
 	}
-	if b.chartFile == "" {
-		return nil
-	}
-	return b.chart.save(b.chartFile)
+	return err
 }
 
 func (b *bench) agent() string { return filepath.Join(filepath.Dir(b.rung), "rung-guest") }

@@ -39,6 +39,7 @@ func (b *bench) serve(ctx context.Context, tiers string, more ...string) (*serve
 		if err := b.chooseEngine(ctx); err != nil {
 			return nil, err
 		}
+		more = append(more, b.engine.setting())
 	}
 	return b.launch(ctx, tiers, more...)
 }
