@@ -28,6 +28,7 @@ const (
 var (
 	errTimeout = errors.New("the run's time is up")
 	errUnsent  = errors.New("the worker had gone before the run")
+	errDied    = api.Errorf(api.CodeInternal, "the wasm sandbox died before its program had ended; run it again, and see the server's log for the cause")
 )
 
 // sandbox is a slot and a worker. Each Exec starts from the snapshot.
@@ -86,8 +87,12 @@ func (s *sandbox) Exec(ctx context.Context, program *tiers.Program, sink tiers.S
 			}
 		}
 		outcome, err := s.exec(ctx, program, sink)
-		if !errors.Is(err, errUnsent) || attempt == 2 {
+		if !errors.Is(err, errUnsent) {
 			return outcome, err
+		}
+		// Every idle worker may have been killed at once.
+		if attempt == s.tier.options.MaxWorkers {
+			return nil, s.died(err)
 		}
 	}
 }
@@ -149,8 +154,10 @@ func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome
 		report = &wire.Report{Killed: api.StatusCancelled}
 	case ranOutOfMemory(failure):
 		report = &wire.Report{Killed: api.StatusMemoryLimit}
+	case errors.Is(failure, errUnsent):
+		return nil, failure
 	default:
-		return nil, fmt.Errorf("a Wasm worker failed: %w", failure)
+		return nil, s.died(failure)
 	}
 	if report.Invalid != "" {
 		if s.worker.engine == moduleEngine {
@@ -171,6 +178,12 @@ func (s *sandbox) conclude(run *execution, cause, failure error) (*tiers.Outcome
 		outcome.Kill(report.Killed)
 	}
 	return outcome, nil
+}
+
+// died logs why a worker failed, and gives the caller an error without the host's details.
+func (s *sandbox) died(why error) error {
+	s.tier.options.Log.Error("a Wasm worker died during a run", "error", why)
+	return errDied
 }
 
 // ranOutOfMemory reads the Go runtime's account of a crash.

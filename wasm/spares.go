@@ -80,6 +80,17 @@ func (p *pool) keepLocked(proc *process) {
 	proc.born, proc.since = time.Now(), time.Now()
 	p.all[proc] = true
 	p.spares[proc.engine] = append(p.spares[proc.engine], proc)
+	p.tasks.Go(func() { p.bury(proc) })
+}
+
+// bury forgets a worker that dies while no run has it. The next run or tending replaces it, so one that always dies makes no busy loop.
+func (p *pool) bury(proc *process) {
+	<-proc.exited
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if proc.group == nil || slices.Contains(proc.group.idle, proc) {
+		p.retireLocked(proc)
+	}
 }
 
 // supersede keeps a new worker as a spare, and retires the others of its engine, the busy ones when they come free.
