@@ -25,6 +25,11 @@ func shuttingDown() error {
 	return err
 }
 
+// lost is the error of a call whose sandbox died under it.
+func lost(cause string) error {
+	return api.Errorf(api.CodeTierUnavailable, "%s; try again", lossNote(cause))
+}
+
 func overloaded(format string, args ...any) error {
 	err := api.Errorf(api.CodeOverloaded, format, args...)
 	err.RetryAfter = time.Second

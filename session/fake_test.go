@@ -24,6 +24,8 @@ type fakeKeeper struct {
 	mu    sync.Mutex
 	boxes []*fakeBox
 	down  bool
+	// stillborn has each new box die at once.
+	stillborn bool
 	// onResume and onSave, if set, come first, and their errors are the call's.
 	onResume func() error
 	onSave   func(*fakeBox) error
@@ -47,7 +49,11 @@ func (k *fakeKeeper) Open(context.Context, tiers.Spec) (tiers.Box, error) { retu
 
 func (k *fakeKeeper) newBox() *fakeBox {
 	b := &fakeBox{keeper: k, done: make(chan struct{}), Vars: map[string]string{}, Content: map[string]string{}}
-	k.with(func() { k.boxes = append(k.boxes, b) })
+	k.with(func() {
+		if k.boxes = append(k.boxes, b); k.stillborn {
+			b.Close()
+		}
+	})
 	return b
 }
 
@@ -115,6 +121,9 @@ func (b *fakeBox) Cell(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*
 		case "hog":
 			_ = sink.Stdout([]byte("so far"))
 			b.end(fmt.Errorf("%w: %w", tiers.ErrBoxLost, tiers.ErrBoxMemory))
+		case "fall":
+			b.Close()
+			return &tiers.Outcome{Status: api.StatusOK, StateLost: true}, nil
 		case "queue":
 			<-ctx.Done()
 			return nil, ctx.Err()

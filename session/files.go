@@ -51,7 +51,7 @@ func (s *Session) fault(ctx context.Context, l *life, err error) error {
 	case outOfMemory(l.box, err):
 		return api.Errorf(api.CodeTierUnavailable, "%s; try again, or use a session with a higher limits.memory_mb", lossNote(lostToMemory))
 	}
-	return api.Errorf(api.CodeTierUnavailable, "%s; try again", lossNote(lostToDeath))
+	return lost(lostToDeath)
 }
 
 // Files is the workspace. Each call resumes the session, and keeps it from pausing, as an open reader does.

@@ -94,7 +94,10 @@ func (n *node) Permit(context.Context, *Record) (err error) {
 	return err
 }
 
-func (n *node) Outfit(context.Context, *Record, tiers.Box, bool) (func(), error) {
+func (n *node) Outfit(_ context.Context, _ *Record, box tiers.Box, _ bool) (func(), error) {
+	if err := box.Err(); err != nil {
+		return nil, err
+	}
 	n.with(func() { n.outfits++ })
 	return func() { n.with(func() { n.outfits-- }) }, nil
 }

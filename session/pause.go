@@ -124,8 +124,11 @@ func (s *Session) save(careful bool) error {
 	s.markSaving(l, true)
 	if err := l.box.Save(ctx, dir); err != nil {
 		_ = os.RemoveAll(dir)
-		s.salvage(l, err)
-		return diskFault(fmt.Errorf("saving %s: %w", s.id, err))
+		fault := diskFault(fmt.Errorf("saving %s: %w", s.id, err))
+		if s.salvage(l, err) && api.CodeOf(fault) == "" {
+			return fmt.Errorf("%w: %w", lost(lostToSave), fault)
+		}
+		return fault
 	}
 	s.state = filepath.Base(dir)
 	s.mu.Lock()
@@ -142,11 +145,11 @@ func (s *Session) markSaving(l *life, saving bool) {
 	l.saving = saving
 }
 
-// salvage follows a failed save, which the Box may have lived through.
-func (s *Session) salvage(l *life, fault error) {
+// salvage follows a failed save, which the Box may have lived through. It says whether the Box died.
+func (s *Session) salvage(l *life, fault error) (died bool) {
 	if hasDied(l.box, fault) {
 		s.retire(l, lostToSave)
 	}
 	s.markSaving(l, false)
-	s.bury(l, nil) // Its watcher passes over a death during a save.
+	return s.bury(l, nil) // Its watcher passes over a death during a save.
 }

@@ -86,13 +86,26 @@ func TestAFailedPauseLosesOnlyWhatItMust(t *testing.T) {
 		n.gives(s, "py", "write f", "a", "")
 
 		n.keeper.with(func() { n.keeper.onSave = func(b *fakeBox) error { b.Close(); return io.ErrShortWrite } })
-		if err := s.Pause(t.Context()); !errors.Is(err, io.ErrShortWrite) {
+		if err := s.Pause(t.Context()); !errors.Is(err, io.ErrShortWrite) || api.CodeOf(err) != api.CodeTierUnavailable {
 			t.Errorf("the pause gave %v", err)
 		}
 		n.keeper.with(func() { n.keeper.onSave = nil })
 		n.gives(s, "py", "", "", "while it was being saved")
 		n.holds(s, "f", "f")
 		n.reported(ActionLost)
+	})
+}
+
+func TestASandboxsDeathIsNamedWhereverItComes(t *testing.T) {
+	onNode(t, Options{}, func(t *testing.T, n *node) {
+		s := n.create(defaults)
+		n.gives(s, "py", "add a", "a", "")
+		n.ok(s.Pause(t.Context()))
+		n.keeper.with(func() { n.keeper.stillborn = true })
+		n.refuses(s.Resume(t.Context()), api.CodeTierUnavailable, "sandbox died")
+		n.keeper.with(func() { n.keeper.stillborn = false })
+		n.gives(s, "py", "", "a", "")
+		n.gives(s, "py", "fall", "", "the session's sandbox died")
 	})
 }
 

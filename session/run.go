@@ -39,6 +39,9 @@ func (s *Session) Run(ctx context.Context, cell tiers.Cell, sink tiers.Sink) (*R
 	result := &Result{Outcome: outcome, Queued: t.began.Sub(arrived), Took: time.Since(t.began), Runtime: runtimeOf(l.box, cell.Language)}
 	switch {
 	case err == nil:
+		if outcome.StateLost {
+			s.bury(l, nil) // If the whole Box went, the note mustn't blame the interpreter.
+		}
 	case !s.bury(l, err):
 		if first {
 			s.forget(cell.Interpreter)

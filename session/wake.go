@@ -120,17 +120,24 @@ func (s *Session) furnish(ctx context.Context, keeper tiers.Keeper, patience tim
 		return nil, nil, err
 	}
 	if undo, err = s.m.hooks.Outfit(ctx, s.view(), box, fresh); err != nil {
-		box.Close()
-		return nil, nil, err
+		return nil, nil, abandon(box, err)
 	}
 	if err := s.moveIn(ctx, box, fresh); err != nil {
-		box.Close()
-		if undo != nil {
+		if err = abandon(box, err); undo != nil {
 			undo()
 		}
 		return nil, nil, err
 	}
 	return box, undo, nil
+}
+
+// abandon ends a Box that couldn't be made ready. If it had died, the error says so.
+func abandon(box tiers.Box, err error) error {
+	defer box.Close()
+	if api.CodeOf(err) == "" && hasDied(box, err) {
+		return fmt.Errorf("%w: %w", api.Errorf(api.CodeTierUnavailable, "the session's sandbox died as it was being made ready; try again"), err)
+	}
+	return err
 }
 
 // obtain resumes the saved state if there is one that can be, and otherwise opens a fresh Box.
