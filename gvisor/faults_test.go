@@ -94,17 +94,34 @@ func TestADamagedSnapshotIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestWithoutRestoreSandboxesBoot(t *testing.T) {
+func TestSandboxesBootOnlyIfRestoresKeepFailing(t *testing.T) {
 	o := private(t, lean(t))
 	pinned := o.Runsc
 	o.Runsc = filepath.Join(t.TempDir(), "runsc")
-	script := "#!/bin/sh\ncase \"$*\" in *' restore '*) echo not today >&2; exit 1;; esac\nexec \"$0.real\" \"$@\"\n"
+	// The file once has one restore killed, and the file always has each fail.
+	script := `#!/bin/sh
+case "$*" in *' restore '*)
+	/bin/rm "$0.once" 2>/dev/null && kill -9 $$
+	[ -e "$0.always" ] && echo not today >&2 && exit 1
+esac
+exec "$0.real" "$@"
+`
 	err := errors.Join(os.WriteFile(o.Runsc, []byte(script), 0o755), os.Symlink(pinned, o.Runsc+".real"),
 		os.Symlink(filepath.Join(filepath.Dir(pinned), "gvisor-bin"), filepath.Join(filepath.Dir(o.Runsc), "gvisor-bin")))
 	if err != nil {
 		t.Fatal(err)
 	}
 	r := newRig(t, o)
+	seed := r.seed(t)
+	if err := os.WriteFile(o.Runsc+".once", nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if after := r.seed(t); after != seed || !strings.Contains(r.said.String(), "trying another") {
+		t.Errorf("after one killed restore the seed went from %s to %s, and the log says %q", seed, after, r.said)
+	}
+	if err := os.WriteFile(o.Runsc+".always", nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
 	if a, b := r.seed(t), r.seed(t); a == b || !strings.Contains(r.said.String(), "not today") {
 		t.Errorf("the seeds are %s and %s, and the log says %q", a, b, r.said)
 	}

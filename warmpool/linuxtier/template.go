@@ -16,6 +16,9 @@ import (
 // warmPatience bounds starting a runner, or saving a machine. An emulated one needs minutes.
 const warmPatience = 15 * time.Minute
 
+// restoreTries is how many clones in a row may die before their snapshot is blamed, since one may have been killed.
+const restoreTries = 3
+
 // template makes the guests of one image, runtime and size: as clones of a
 // snapshot while it has one, and otherwise by booting them.
 type template struct {
@@ -48,7 +51,7 @@ func (t *template) start(ctx context.Context) (*guest, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	g, err := t.restore(ctx)
+	g, err := t.restore(ctx, restoreTries)
 	if g == nil && err == nil {
 		g, err = t.boot(ctx)
 	}
@@ -60,7 +63,7 @@ func (t *template) start(ctx context.Context) (*guest, error) {
 }
 
 // restore returns neither a guest nor an error if the caller should boot instead.
-func (t *template) restore(ctx context.Context) (*guest, error) {
+func (t *template) restore(ctx context.Context, tries int) (*guest, error) {
 	snapshot := t.borrow()
 	if snapshot == nil {
 		return nil, nil
@@ -72,6 +75,10 @@ func (t *template) restore(ctx context.Context) (*guest, error) {
 	}
 	g, err := t.engine.launch(ctx, t.plan, source{snapshot: snapshot, dir: snapshot.Dir})
 	if _, silent := errors.AsType[silence](err); silent && ctx.Err() == nil {
+		if tries > 1 && !errors.Is(err, errLate) {
+			t.engine.log.Warn("a sandbox died as it was restored; trying another", "runtime", t.runtime, "error", err)
+			return t.restore(ctx, tries-1)
+		}
 		t.reject(snapshot, err)
 		return nil, nil
 	}
