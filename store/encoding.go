@@ -49,6 +49,9 @@ func (c Change) Edits() (edits []Edit, err error) {
 	for _, id := range c.DeleteSecrets {
 		edits = append(edits, Edit{Kind: kindSecrets, Name: id})
 	}
+	for _, name := range c.DeleteTombstones {
+		edits = append(edits, Edit{Kind: kindTombstones, Name: name})
+	}
 	for _, tenant := range c.Put.Tenants {
 		put(kindTenants, tenant.Name, tenant)
 	}

@@ -114,12 +114,14 @@ type Change struct {
 	DeleteTenants []string `json:"delete_tenants,omitempty"`
 	DeleteKeys    []string `json:"delete_keys,omitempty"`
 	DeleteSecrets []string `json:"delete_secrets,omitempty"`
-	Put           Records  `json:"put"`
+	// DeleteTombstones holds names. A server that doesn't know the field only keeps them longer.
+	DeleteTombstones []string `json:"delete_tombstones,omitempty"`
+	Put              Records  `json:"put"`
 }
 
 // Empty reports whether c changes nothing.
 func (c Change) Empty() bool {
-	deletions := len(c.DeleteTenants) + len(c.DeleteKeys) + len(c.DeleteSecrets)
+	deletions := len(c.DeleteTenants) + len(c.DeleteKeys) + len(c.DeleteSecrets) + len(c.DeleteTombstones)
 	return deletions+len(c.Put.Tenants)+len(c.Put.Keys)+len(c.Put.Secrets)+len(c.Put.Tombstones) == 0 && c.Put.Settings == nil
 }
 

@@ -113,6 +113,9 @@ func (r *Registry) write(ctx context.Context, decide func() (store.Change, error
 		if err != nil || change.Empty() {
 			return err
 		}
+		if len(change.DeleteKeys) > 0 {
+			change.DeleteTombstones = r.outworn()
+		}
 		revision, err := r.store.Commit(ctx, r.revision, change)
 		if err == nil {
 			r.apply(revision, change)
@@ -168,6 +171,9 @@ func (r *Registry) apply(revision uint64, change store.Change) {
 	}
 	for _, id := range change.DeleteSecrets {
 		delete(r.secrets, id)
+	}
+	for _, name := range change.DeleteTombstones {
+		delete(r.tombstones, name)
 	}
 	for _, secret := range change.Put.Secrets {
 		r.secrets[secret.ID()] = secret
