@@ -6,7 +6,7 @@ LINUX_NEEDS := gcc:gcc pip3:python3-pip mmdebstrap:mmdebstrap mkfs.erofs:erofs-u
 	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring qemu-system-x86_64:qemu-system-x86
 TEST_NEEDS := node:nodejs python3:python3 curl:curl /usr/include/stdio.h:libc6-dev redis-server:redis-server chromium:chromium
 
-.PHONY: run build test test-firecracker lint bench
+.PHONY: run build test test-firecracker lint bench soak
 
 run: build
 	@scripts/need $(WASM_NEEDS)
@@ -35,3 +35,9 @@ bench: build
 	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) bwrap:bubblewrap /usr/share/doc/python3-venv:python3-venv
 	bin/rung setup
 	go run ./bench $(BENCH)
+
+# SOAK are further flags, such as -soak 3m or -seed 7.
+soak: build
+	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) redis-server:redis-server
+	RUNG_VMM=$(or $(RUNG_VMM),auto) RUNG_ALLOW_EMULATED_VM=true bin/rung setup
+	CI=true RUNG_VMM=$(or $(RUNG_VMM),auto) go test ./soak -count=1 -v -timeout 2h -run TestSoak -artifacts -outputdir $(CURDIR)/bin -soak 20m $(SOAK)

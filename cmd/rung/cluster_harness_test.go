@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/client"
+	"github.com/rung/rung/internal/servertest"
 	"github.com/rung/rung/store/redistest"
 	"github.com/rung/rung/tiers/tiertest"
 )
@@ -24,8 +24,7 @@ type clusterNode struct {
 }
 
 func startClusterNode(t *testing.T, redis *redistest.Server, name string, env ...string) *clusterNode {
-	s := newShell(t).with("RUNG_NODE="+name, "RUNG_REDIS_URL="+redis.URL(), "RUNG_REDIS_GRACE=1h", "RUNG_DRAIN_TIMEOUT=5m",
-		"RUNG_ADMIN_KEY="+clusterAdminKey, "RUNG_CLUSTER_KEY=cluster-0123456789abcdef0123456789abcdef").with(env...)
+	s := newShell(t).with(servertest.InCluster(redis.URL(), name)...).with("RUNG_ADMIN_KEY=" + clusterAdminKey).with(env...)
 	n := &clusterNode{process: s.start("serve"), name: name}
 	if !n.until(func() bool {
 		url, _ := os.ReadFile(filepath.Join(s.data, "url"))
@@ -87,11 +86,4 @@ func (n *clusterNode) startSleeper(t *testing.T, key *api.Key) sleeper {
 	return s
 }
 
-func awaitThat(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * tiertest.Patience); !condition(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("it never came to pass that " + what)
-		}
-	}
-}
+var awaitThat = servertest.Await

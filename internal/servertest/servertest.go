@@ -3,6 +3,7 @@ package servertest
 
 import (
 	"cmp"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,8 @@ type Options struct {
 	Env []string
 	// DataDir is a folder of the server's own unless set. A second server may take it once the first has stopped.
 	DataDir string
+	// Log gets all of the server's log.
+	Log io.Writer
 }
 
 // Server is a `rung serve` on loopback, with the shared cache.
@@ -40,6 +43,8 @@ type Server struct {
 	Admin *client.Client
 	// Stop ends it cleanly, before its test does.
 	Stop func()
+	// Process is for signals only.
+	Process *os.Process
 
 	log  child.Tail
 	done chan struct{}
@@ -54,10 +59,11 @@ func Start(t testing.TB, o Options) *Server {
 	_ = os.Remove(filepath.Join(data, "url"))
 	cmd := exec.Command(Program(t), "serve")
 	cmd.Env = slices.Concat(Environ(), settings(t, o.Tiers), []string{"RUNG_DATA_DIR=" + data}, o.Env)
-	cmd.Stderr = &s.log
+	cmd.Stderr = io.MultiWriter(&s.log, cmp.Or(o.Log, io.Discard))
 	if err := child.Start(cmd); err != nil {
 		t.Fatal(err)
 	}
+	s.Process = cmd.Process
 	go func() {
 		_ = cmd.Wait()
 		close(s.done)
