@@ -4,9 +4,13 @@ import gc
 from array import array
 from types import CodeType
 
+from wasm_engine import STOCK
+
 # Python's allocator serves blocks up to this size from pools, one size to a pool.
 _LARGEST_POOLED = 512
 _POOL_BYTES = 4096
+# How much to take of each size, at most.
+_MOST_BYTES = 256 << 10
 
 _kept: list[object] = []
 
@@ -30,8 +34,12 @@ def addresses() -> tuple[int, int]:
 
 def fill_holes() -> None:
     """Takes the free blocks that start-up left all over the heap, so that a run's objects lie together."""
+    if STOCK:  # It has no pools.
+        return
     for size in range(24, _LARGEST_POOLED + 1, 8):
         length, last, together = size - bytes.__basicsize__, 0, 0
-        while (together + 3) * size < _POOL_BYTES:
+        for _ in range(_MOST_BYTES // size):
             _kept.append(block := bytes(length))
             together, last = together + 1 if id(block) - last == size else 0, id(block)
+            if (together + 3) * size >= _POOL_BYTES:  # This pool was a new one.
+                break
