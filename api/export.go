@@ -34,3 +34,9 @@ type ImportResult struct {
 	Secrets  int  `json:"secrets"`
 	Settings bool `json:"settings"`
 }
+
+// Backup is a copy of the embedded store.
+type Backup struct {
+	// Folder is on the server's disk, and can serve as a data folder.
+	Folder string `json:"folder"`
+}

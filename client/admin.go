@@ -93,6 +93,11 @@ func (c *Client) Export(ctx context.Context) (*api.Export, error) {
 	return call[api.Export](ctx, c, http.MethodGet, "/admin/export", nil)
 }
 
+// Backup has the server copy its embedded store to a folder on its own disk.
+func (c *Client) Backup(ctx context.Context) (*api.Backup, error) {
+	return call[api.Backup](ctx, c, http.MethodPost, "/admin/backup", nil)
+}
+
 // Import adds an export to the server's store.
 func (c *Client) Import(ctx context.Context, export api.Export) (*api.ImportResult, error) {
 	return call[api.ImportResult](ctx, c, http.MethodPost, "/admin/import", export)

@@ -89,7 +89,7 @@ type Dispatcher struct {
 	// sessions is nil if this node holds none.
 	sessions *session.Manager
 	gates    gates
-	// locker is nil if this node keeps no files. inputs bounds those that its runs hold in memory.
+	// locker only sets limits on a node that holds no sessions. inputs bounds the files that runs hold in memory.
 	locker  *locker.Locker
 	inputs  *inputRoom
 	batches batches
@@ -102,13 +102,13 @@ func New(o Options) *Dispatcher {
 		budget: cmp.Or(o.WasmBudget, DefaultWasmBudget), languages: o.Languages,
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), climbs: newMemory(), inputs: newInputRoom(),
 		meter: o.Meter, audit: o.Audit, observe: o.Observe, tenants: o.Tenants, egress: o.Egress, vault: o.Vault,
-		packages: o.Packages, installs: newInstallQueue(),
+		packages: o.Packages, installs: newInstallQueue(), locker: o.Locker,
 	}
 	if d.languages == nil {
 		d.languages = defaultImageOnly
 	}
 	if d.ladder.offer.Home != "" {
-		d.sessions, d.locker = o.Sessions, o.Locker
+		d.sessions = o.Sessions
 		d.startSessions()
 	}
 	return d

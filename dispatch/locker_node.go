@@ -51,18 +51,21 @@ func (d *Dispatcher) fileZone(caller *tenants.Caller) (api.Zone, error) {
 	return d.ladder.zoneFor(route.Reach), err
 }
 
-// placeFile starts a bucket: on this node if zoning allows, or else on any peer of the right zone.
+// placeFile starts a bucket: on this node if it keeps files and zoning allows, or else on any peer that can.
 func (d *Dispatcher) placeFile(ctx context.Context, caller *tenants.Caller, e *errand) (got result, _ error) {
 	zone, err := d.fileZone(caller)
 	if err != nil {
 		return got, err
 	}
 	wanted, owner := terms{zone: zone, session: true}, caller.Owner()
-	if wanted.allow(d.ladder.zone) {
+	if wanted.allow(d.ladder.zone) && wanted.metBy(d.ladder.offer) {
 		e.Kept.File.Bucket = locker.NewBucket(d.ladder.offer.Home, owner)
 		return d.performFile(caller, e)
 	}
 	err = api.Errorf(api.CodeTierUnavailable, "zoning is on, and this key's files belong on a %s node, but none is up; start one with RUNG_ZONE=%[1]s", zone)
+	if wanted.allow(d.ladder.zone) {
+		err = api.Errorf(api.CodeTierUnavailable, "no node that keeps files is up; try again, or start one without RUNG_STATELESS")
+	}
 	peers := d.ladder.cluster.Peers()
 	for _, i := range rand.Perm(len(peers)) {
 		if p := peers[i]; wanted.allow(p.Zone()) && wanted.metBy(p.Offer()) && !p.Draining() {
@@ -81,6 +84,10 @@ func (d *Dispatcher) placeFile(ctx context.Context, caller *tenants.Caller, e *e
 func (d *Dispatcher) deliverFile(ctx context.Context, caller *tenants.Caller, e *errand) (result, error) {
 	switch home, ok := locker.HomeOf(e.Kept.File.Bucket, caller.Owner()); {
 	case !ok:
+		return result{}, locker.NotFound()
+	case home == locker.Nowhere && e.Op == opFileList:
+		return result{}, nil
+	case home == locker.Nowhere:
 		return result{}, locker.NotFound()
 	case home == d.ladder.offer.Home:
 		return d.performFile(caller, e)
@@ -102,7 +109,7 @@ func (d *Dispatcher) forwardFile(ctx context.Context, e *errand, send sender) (r
 
 // performFile does an errand to this node's locker, if policy allows it.
 func (d *Dispatcher) performFile(caller *tenants.Caller, e *errand) (got result, err error) {
-	if d.locker == nil {
+	if d.locker == nil || d.sessions == nil {
 		return got, api.Errorf(api.CodeTierUnavailable, "node %s keeps no files; send the call to another", d.node)
 	}
 	access, file := locker.Access{Owner: caller.Owner(), Realm: e.Kept.Realm, User: e.User, Group: e.Kept.Group}, e.Kept.File

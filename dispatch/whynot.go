@@ -27,7 +27,7 @@ func (l ladder) whyNot(names []api.Tier, t terms) string {
 	case t.secrets:
 		return "Secrets are served only by nodes that have RUNG_SECRETS_KEY, and none that could take the run has. The operator can set it on one."
 	default:
-		return "No node that could take it holds sessions."
+		return "No node that could take it holds sessions. The operator can start one without RUNG_STATELESS."
 	}
 	var parts []string
 	if t.secrets && l.cluster != nil {

@@ -142,6 +142,15 @@ func (s *Server) exportStore(ctx *fiber.Ctx) error {
 	return answer(ctx, fiber.StatusOK, export, err)
 }
 
+// backUp leaves the copy on the server's disk, since it holds keys that no route gives out.
+func (s *Server) backUp(ctx *fiber.Ctx) error {
+	if s.backup == nil {
+		return invalid("this server's store is Redis; back that up with `redis-cli --rdb`, as docs/operations.md shows")
+	}
+	folder, err := s.backup()
+	return answer(ctx, fiber.StatusOK, api.Backup{Folder: folder}, err)
+}
+
 // importStore does without decode, whose bound on values suits a stranger's request and not a whole store.
 func (s *Server) importStore(ctx *fiber.Ctx) error {
 	body, err := s.readBody(ctx.Context())

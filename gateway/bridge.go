@@ -107,6 +107,9 @@ func (b *bridge) translate(life context.Context, ctx *fasthttp.RequestCtx) (err 
 		Host: string(ctx.Host()), RemoteAddr: b.conn.RemoteAddr().String(), Close: header.ConnectionClose(),
 		Body: &b.body, ContentLength: int64(max(header.ContentLength(), 0)),
 	}
+	if secure, ok := b.conn.Conn.(*secureSocket); ok {
+		r.TLS = new(secure.ConnectionState())
+	}
 	if !header.IsHTTP11() {
 		r.Proto, r.ProtoMinor = "HTTP/1.0", 0
 	}

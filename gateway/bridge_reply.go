@@ -207,7 +207,7 @@ func (w *bridgeReply) finish(ctx *fasthttp.RequestCtx) {
 		ctx.SetConnectionClose()
 	case broken:
 		// HTTP/1.0 would take an orderly close for the end of the body.
-		if socket, ok := w.conn.Conn.(*net.TCPConn); ok && w.left == chunked && !w.framed {
+		if socket, ok := bare(w.conn.Conn).(*net.TCPConn); ok && w.left == chunked && !w.framed {
 			_ = socket.SetLinger(0)
 			_ = socket.Close()
 		}

@@ -190,7 +190,7 @@ func TestAShutdownWaitsForStreamsAndSockets(t *testing.T) {
 	r, p := servePlain(t)
 	stream := r.dial().send(r.ask("say/flush/hold/say", "")).begins()
 	defer stream.Body.Close()
-	socket, _, err := websocket.Dial(t.Context(), "ws://"+r.addr+"/compat/plain/key/"+r.key+"/socket", nil) //nolint:bodyclose // Dial keeps it.
+	socket, _, err := websocket.Dial(t.Context(), "ws://"+r.addr+"/compat/plain/key/"+r.key+"/socket", r.socketOptions()) //nolint:bodyclose // Dial keeps it.
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -215,7 +215,7 @@ func TestAWebSocketsMessagesCountAsBodies(t *testing.T) {
 	r, _ := servePlain(t)
 	large := `{"header": {"msg_type": "kernel_info_request"}, "padding": "` + strings.Repeat("a", 4*freeBytes)
 	dial := func() *websocket.Conn {
-		socket, _, err := websocket.Dial(t.Context(), "ws://"+r.addr+"/compat/jupyter/api/kernels/lone_1/channels?token="+r.key, nil) //nolint:bodyclose // Dial keeps it.
+		socket, _, err := websocket.Dial(t.Context(), "ws://"+r.addr+"/compat/jupyter/api/kernels/lone_1/channels?token="+r.key, r.socketOptions()) //nolint:bodyclose // Dial keeps it.
 		must(0, err)
 		t.Cleanup(func() { _ = socket.CloseNow() })
 		return socket

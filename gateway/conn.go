@@ -82,9 +82,12 @@ func newID(prefix string) string {
 func connOf(ctx *fasthttp.RequestCtx) *conn { return ctx.Conn().(*conn) }
 
 func (s *Server) newConn(socket net.Conn) *conn {
+	if s.tls != nil {
+		socket = s.secure(socket)
+	}
 	c := &conn{Conn: socket, server: s, paced: pacedSocket{Conn: socket}}
 	c.ctx, c.cancel = context.WithCancel(s.working)
-	c.watch.attach(socket, c.cancel)
+	c.watch.attach(watchable(socket), c.cancel)
 	spareReads := context.AfterFunc(s.working, func() { _ = socket.SetReadDeadline(longAgo) })
 	spareSocket := context.AfterFunc(s.alive, func() { socket.Close() })
 	c.release = sync.OnceFunc(func() {
@@ -140,8 +143,7 @@ func (c *conn) Close() error {
 // would reset the connection, and a client that reads only once it has sent
 // its whole body would see a broken pipe and not the reply.
 func (c *conn) linger() {
-	half, ok := c.Conn.(interface{ CloseWrite() error })
-	if !ok || half.CloseWrite() != nil {
+	if closeWrite(c.Conn) != nil {
 		return
 	}
 	discard := make([]byte, paceBytes)

@@ -31,7 +31,7 @@ func TestADisconnectLeavesTheQueue(t *testing.T) {
 	}
 	l := r.dial().send(post(r.key, program("panic", 0)))
 	eventually(t, func() bool { return p.Status().Queued == 1 })
-	_ = l.Conn.(*net.TCPConn).CloseWrite()
+	_ = closeWrite(l.Conn)
 	l.reply().refused(400, api.CodeInvalidRequest, "closed its side")
 	if p.Status().Queued != 0 {
 		t.Error("it is still queued")

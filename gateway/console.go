@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"strings"
+	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/gofiber/fiber/v2/middleware/adaptor"
@@ -13,9 +14,13 @@ import (
 
 // addConsole mounts what operators watch: the dashboard, its series and the metrics.
 func (s *Server) addConsole() {
-	scrape := adaptor.HTTPHandler(s.metrics.Handler(metrics.Sources{
+	sources := metrics.Sources{
 		Capacity: s.dispatcher.Capacity, Store: s.tenants.Outage, AuditDropped: s.audit.Dropped, Sessions: s.dispatcher.SessionCounts,
-	}))
+	}
+	if s.certificates != nil {
+		sources.CertificateExpiry = func() time.Time { return s.certificates.Current().Leaf.NotAfter }
+	}
+	scrape := adaptor.HTTPHandler(s.metrics.Handler(sources))
 	s.app.Get("/metrics", s.audited("metrics.get", false, s.guard(s.admitScraper, withQuery(scrape))))
 	s.app.Get("/admin/stats", s.view("stats.get", s.stats, "window"))
 

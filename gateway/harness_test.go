@@ -70,6 +70,9 @@ func assemble(t testing.TB, maxBody int64, options dispatch.Options) *rig {
 		Vault:    must(egress.NewVault(egress.GenerateKey(), registry)),
 		AdminKey: adminKey, MetricsKey: metricsKey, Version: `1.2 "test"`, MaxBodyBytes: maxBody, Log: options.Log,
 	}
+	if underTLS(t) {
+		r.options.Certificates = served
+	}
 	r.Server = New(r.options)
 	r.now = func() time.Time { return time.Unix(0, r.clock.Load()) }
 	return r
@@ -82,7 +85,7 @@ func (r *rig) listen() *rig { return r.listenOn(must(net.Listen("tcp", "127.0.0.
 
 func (r *rig) listenOn(ln net.Listener) *rig {
 	r.addr = ln.Addr().String()
-	r.client = &http.Client{Transport: &http.Transport{}, Timeout: 2 * tiertest.Patience}
+	r.client = &http.Client{Transport: &http.Transport{DialContext: r.dialContext}, Timeout: 2 * tiertest.Patience}
 	served := make(chan error, 1)
 	go func() { served <- r.Serve(ln) }()
 	r.t.Cleanup(func() {
@@ -192,7 +195,7 @@ type line struct {
 }
 
 func (r *rig) dial() *line {
-	conn := must(net.Dial("tcp", r.addr))
+	conn := must(r.dialContext(r.t.Context(), "tcp", r.addr))
 	_ = conn.SetDeadline(time.Now().Add(tiertest.Patience))
 	return r.over(conn)
 }

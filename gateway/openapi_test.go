@@ -125,7 +125,7 @@ func TestTheSchemasHaveExactlyTheFieldsOfTheTypes(t *testing.T) {
 	for _, v := range []any{
 		api.RunRequest{}, api.RunReply{}, api.Explanation{}, api.TenantRequest{}, api.TenantList{},
 		api.KeyRequest{}, api.KeyList{}, api.Capacity{}, api.ErrorReply{}, api.RotateRequest{}, api.SettingsRequest{},
-		api.Export{}, api.ImportResult{}, api.AuditPage{}, api.UsageReport{}, api.QuotaReport{}, api.Stats{},
+		api.Export{}, api.ImportResult{}, api.Backup{}, api.AuditPage{}, api.UsageReport{}, api.QuotaReport{}, api.Stats{},
 		api.SessionRequest{}, api.Lifetimes{}, api.SessionList{}, api.ForkRequest{}, api.FileList{},
 		api.SecretRequest{}, api.SecretList{}, api.SealRequest{}, api.SealedSecret{}, api.BatchRequest{}, api.BatchLine{},
 	} {

@@ -33,7 +33,7 @@ func (r *rig) pipe() *line {
 	client, socket := net.Pipe()
 	r.conns.TryAcquire(1)
 	go func() { _ = r.app.Server().ServeConn(r.newConn(socket)) }()
-	return r.over(client)
+	return r.over(r.clientSide(client))
 }
 
 func TestASilentConnectionIsClosed(t *testing.T) {

@@ -3,9 +3,12 @@ package gateway
 import (
 	"bytes"
 	_ "embed"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofiber/fiber/v2"
+
+	"github.com/rung/rung/api"
 )
 
 //go:embed openapi.json
@@ -39,6 +42,7 @@ func (s *Server) addRoutes() {
 	// An export changes nothing, but takes every key's hash away.
 	s.app.Get("/admin/export", s.change("store.export", s.exportStore))
 	s.app.Post("/admin/import", s.change("store.import", s.importStore))
+	s.app.Post("/admin/backup", s.change("store.backup", s.backUp))
 
 	s.app.Get("/admin/audit", s.view("audit.get", s.queryAudit, auditParams...))
 	s.app.Get("/admin/usage", s.view("usage.get", s.usage, usageParams...))
@@ -84,7 +88,7 @@ func (s *Server) healthz(ctx *fiber.Ctx) error {
 	return send(ctx.Context(), fiber.StatusOK, probe{Status: "ok", Version: s.version})
 }
 
-// readyz counts the rungs of peers too, since runs are handed to them.
+// readyz counts the rungs of peers too, since runs are handed to them. Asked about one rung, it counts only this node's.
 func (s *Server) readyz(ctx *fiber.Ctx) error {
 	if s.requests.closed() {
 		return errShuttingDown
@@ -92,7 +96,16 @@ func (s *Server) readyz(ctx *fiber.Ctx) error {
 	if err := s.tenants.Healthy(); err != nil {
 		return err
 	}
-	for _, node := range s.dispatcher.Capacity().Nodes {
+	nodes := s.dispatcher.Capacity().Nodes
+	if own := api.Tier(ctx.Query("tier")); own != "" {
+		switch {
+		case !slices.Contains(api.Ladder(), own):
+			return invalid("tier: must be wasm, gvisor or microvm")
+		case !nodes[0].Tiers[own].Available:
+			return api.Errorf(api.CodeTierUnavailable, "this node doesn't offer %s; GET /capacity and `rung doctor` say why", own)
+		}
+	}
+	for _, node := range nodes {
 		for _, tier := range node.Tiers {
 			if tier.Available && !node.Draining {
 				return s.healthz(ctx)

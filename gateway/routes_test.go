@@ -136,6 +136,9 @@ func TestAFullRungSaysWhenToTryAgain(t *testing.T) {
 
 func TestAServerWithNoRungIsAliveButNotReady(t *testing.T) {
 	r, p := serve(t, 0)
+	decoded[probe](r.call("", "GET /readyz?tier=wasm", nil), 200)
+	r.call("", "GET /readyz?tier=microvm", nil).refused(503, api.CodeTierUnavailable, "doesn't offer microvm")
+	r.call("", "GET /readyz?tier=kvm", nil).refused(400, api.CodeInvalidRequest, "tier: must be")
 	p.down.Store(true)
 	r.call("", "GET /readyz", nil).refused(503, api.CodeTierUnavailable, "no rung")
 	decoded[probe](r.call("", "GET /healthz", nil), 200)

@@ -5,6 +5,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -59,6 +60,10 @@ type Options struct {
 	SessionSalt    string
 	DashboardHosts []string
 	Version        string
+	// Certificates, unless nil, makes the server speak TLS and nothing else.
+	Certificates Certificates
+	// Backup copies the embedded store to a folder, and names that. It is nil with Redis.
+	Backup func() (string, error)
 	// MaxBodyBytes bounds a request's body, both as sent and once decompressed.
 	MaxBodyBytes int64
 	Log          *slog.Logger
@@ -72,6 +77,7 @@ type Server struct {
 	audit      *audit.Trail
 	metrics    *metrics.Recorder
 	vault      *egress.Vault
+	backup     func() (string, error)
 	version    string
 	openAPI    []byte
 	log        *slog.Logger
@@ -90,6 +96,11 @@ type Server struct {
 	bodies  *budget
 	// silence is how long a stream goes without a heartbeat.
 	silence time.Duration
+
+	// certificates and tls are nil on a server that speaks plain HTTP.
+	certificates Certificates
+	tls          *tls.Config
+	handshakes   *semaphore.Weighted
 
 	requests gate
 	conns    *semaphore.Weighted
@@ -111,6 +122,7 @@ func New(options Options) *Server {
 		audit:      options.Audit,
 		metrics:    options.Metrics,
 		vault:      options.Vault,
+		backup:     options.Backup,
 		silence:    silence,
 		adminKey:   digestOf(options.AdminKey),
 		metricsKey: digestOf(options.MetricsKey),
@@ -121,6 +133,7 @@ func New(options Options) *Server {
 		maxBody:    cmp.Or(max(options.MaxBodyBytes, 0), DefaultMaxBodyBytes),
 		conns:      semaphore.NewWeighted(maxConns),
 	}
+	s.certificates, s.tls, s.handshakes = options.Certificates, tlsConfig(options.Certificates), semaphore.NewWeighted(maxHandshakes)
 	s.openAPI = describe(s.version)
 	s.bodies = newBudget(bodiesAtOnce * max(s.maxBody, DefaultMaxBodyBytes))
 	s.working, s.stopWork = context.WithCancel(context.Background())

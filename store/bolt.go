@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -152,6 +153,14 @@ func (b *Bolt) LastUse(ctx context.Context, ids []string) (map[string]time.Time,
 func usedAt(tx *bbolt.Tx, id string) int64 {
 	at, _ := strconv.ParseInt(string(tx.Bucket([]byte(usedBucket)).Get([]byte(id))), 10, 64)
 	return at
+}
+
+// CopyTo writes the file as it is at one moment, while it stays in use.
+func (b *Bolt) CopyTo(w io.Writer) error {
+	return b.db.View(func(tx *bbolt.Tx) error {
+		_, err := tx.WriteTo(w)
+		return err
+	})
 }
 
 // Close implements Store.

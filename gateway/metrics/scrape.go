@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -19,6 +20,8 @@ type Sources struct {
 	AuditDropped func() int64
 	// Sessions counts those that this node holds.
 	Sessions func() (running, paused int)
+	// CertificateExpiry is nil on a node that speaks plain HTTP.
+	CertificateExpiry func() time.Time
 }
 
 // Handler serves this node's metrics to Prometheus. It checks no key.
@@ -53,6 +56,10 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 	gauge("rung_nodes", "Live nodes that this one knows of, itself included.", float64(len(nodes)), nil)
 	gauge("rung_store_up", "1 if the store, embedded or Redis, answers.",
 		oneIf(!s.recorder.cutOff.Load() && (s.Store == nil || s.Store() == nil)), nil)
+
+	if s.CertificateExpiry != nil {
+		gauge("rung_tls_expiry_timestamp_seconds", "When the certificate that is served expires.", float64(s.CertificateExpiry().Unix()), nil)
+	}
 
 	var dropped int64
 	if s.AuditDropped != nil {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -25,9 +26,10 @@ func scrape(t *testing.T, r *Recorder) string {
 				{ID: "b", Tiers: map[api.Tier]api.TierStatus{api.GVisor: {Available: true, Warm: 40}}},
 			}}
 		},
-		Store:        func() error { return errors.New("down") },
-		AuditDropped: func() int64 { return 7 },
-		Sessions:     func() (int, int) { return 4, 9 },
+		Store:             func() error { return errors.New("down") },
+		AuditDropped:      func() int64 { return 7 },
+		Sessions:          func() (int, int) { return 4, 9 },
+		CertificateExpiry: func() time.Time { return time.Unix(2e9, 0) },
 	}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if reply.Code != http.StatusOK {
 		t.Fatal(reply.Body)

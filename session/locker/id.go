@@ -15,6 +15,9 @@ const (
 	idChars   = 21
 )
 
+// Nowhere is the home of a bucket that was named by a node that has none. It stays empty.
+const Nowhere = "000000000000"
+
 var (
 	alphabet  = base64.RawURLEncoding
 	idPattern = regexp.MustCompile(`^[A-Za-z0-9_-]{21}$`)

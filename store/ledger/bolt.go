@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -152,6 +153,14 @@ func (b *Bolt) saveAccount(bucket *bbolt.Bucket, name string) error {
 // Check implements Ledger. OpenBolt has checked the format.
 func (b *Bolt) Check(ctx context.Context) error {
 	return b.view(ctx, func(*bbolt.Tx) error { return nil })
+}
+
+// CopyTo writes the file as it is at one moment, while it stays in use.
+func (b *Bolt) CopyTo(w io.Writer) error {
+	return b.view(context.Background(), func(tx *bbolt.Tx) error {
+		_, err := tx.WriteTo(w)
+		return err
+	})
 }
 
 // Close implements Ledger.

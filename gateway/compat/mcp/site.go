@@ -22,7 +22,7 @@ func checkSite(r *http.Request) error {
 	proxied := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-Ip"}, func(header string) bool {
 		return r.Header.Get(header) != ""
 	})
-	if peer.Addr().Unmap().IsLoopback() && !proxied && !fixed(name) {
+	if peer.Addr().Unmap().IsLoopback() && r.TLS == nil && !proxied && !fixed(name) {
 		return api.Errorf(api.CodeForbidden,
 			"a request from this machine names the host %.100q, as DNS rebinding would; use localhost or an address, or have the proxy set X-Forwarded-For", name)
 	}

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"crypto/tls"
 	"net/http"
 	"testing"
 )
@@ -31,5 +32,8 @@ func TestPagesAndReboundNamesAreRefused(t *testing.T) {
 		if err := checkSite(r); (err == nil) != c.ok {
 			t.Errorf("%+v gave %v", c, err)
 		}
+	}
+	if err := checkSite(&http.Request{RemoteAddr: here, Host: "rung.example", TLS: &tls.ConnectionState{}}); err != nil {
+		t.Errorf("under TLS a name can't be rebound, and yet: %v", err)
 	}
 }

@@ -40,7 +40,7 @@ func Main(args []string) int {
 	root := group("rung", "Run a model's code on the lowest rung of isolation that holds its risk",
 		serveCommand(), setupCommand(), doctorCommand(), run, explainCommand(), sessionCommand(), fileCommand(),
 		tenantCommand(), keyCommand(), secretCommand(), imageCommand(), capacityCommand(), usageCommand(), auditCommand(),
-		zoningCommand(), exportCommand(), importCommand(), mcpCommand(), versionCommand())
+		zoningCommand(), exportCommand(), importCommand(), backupCommand(), mcpCommand(), versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.SetFlagErrorFunc(misused)
 	root.SetArgs(args)

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,6 +42,9 @@ func calling(as role, body remote) func(*cobra.Command, []string) error {
 		err = body(cmd, c, args)
 		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 			return fmt.Errorf("%w; check RUNG_URL, and that the server is running", err)
+		}
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return fmt.Errorf("%w; RUNG_URL must have a name from the certificate, and a private authority goes in RUNG_CA_FILE", err)
 		}
 		if api.CodeOf(err) == api.CodeUnauthorized {
 			return fmt.Errorf("%w (the key came from %s)", err, keySource)
@@ -89,7 +92,13 @@ func connect(s *settings.Client, as role) (c *client.Client, keySource string, e
 	}
 	var options []client.Option
 	if isLocal {
-		options = append(options, client.WithTransport(&http.Transport{}))
+		options = append(options, client.WithTransport(localTransport(s.DataDir)))
+	} else if s.CAFile != "" {
+		transport, err := trustingTransport(s.CAFile)
+		if err != nil {
+			return nil, "", err
+		}
+		options = append(options, client.WithTransport(transport))
 	}
 	if c, err = client.New(url, key, options...); err != nil {
 		return nil, "", fmt.Errorf("RUNG_URL or %s: %w", variable, err)

@@ -23,6 +23,16 @@ func exportCommand() *cobra.Command {
 	}))
 }
 
+func backupCommand() *cobra.Command {
+	return withJSON(leaf("backup", "Have the server copy its embedded store, and print the copy's folder", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		backup, err := c.Backup(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return show(cmd, backup, [][]string{{backup.Folder}})
+	})))
+}
+
 func importCommand() *cobra.Command {
 	return withJSON(leaf("import FILE|-", "Add what `rung export` printed to the server's store", calling(asAdmin, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		export, err := readExport(cmd.InOrStdin(), args[0])

@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rung/rung/cmd/rung/internal/keypair"
 	"github.com/rung/rung/cmd/rung/internal/termtext"
 	"github.com/rung/rung/tenants"
 )
@@ -49,17 +51,18 @@ func (n *Node) keys(ctx context.Context, registry *tenants.Registry) (k keys, er
 	return k, err
 }
 
-// greet prints a curl line that works as it is. After the first start it spells
-// the key out only to a terminal, since anything else is likely a log.
-func (n *Node) greet(url string, k keys) {
+// greet prints a curl line that works as it is. But for a single node's first start
+// it spells the key out only to a terminal, since anything else is likely a log.
+func (n *Node) greet(local string, k keys) {
 	dir := n.Settings.DataDir
+	url, flags := n.reach(local)
 	var key, lead string
 	switch {
 	case k.run == "" && n.Settings.Clustered():
 		key, lead = "$RUNG_API_KEY", "Only the cluster's first node has the default key.\nPut that in RUNG_API_KEY, or one from `rung key create`, and try:"
 	case k.run == "":
 		key, lead = "$RUNG_API_KEY", "The default key is gone. Make one with `rung key create`, put it in RUNG_API_KEY, and try:"
-	case k.fresh || termtext.IsTerminal(n.Stdout):
+	case k.fresh && !n.Settings.Clustered() || termtext.IsTerminal(n.Stdout):
 		key, lead = k.run, "Try it:"
 	default:
 		key, lead = "$(cat "+shellWord(string(dir.DefaultKey()))+")", "Try it:"
@@ -68,16 +71,29 @@ func (n *Node) greet(url string, k keys) {
 	if n.Settings.AdminKey == "" {
 		admin = string(dir.AdminKey())
 	}
-	_, _ = fmt.Fprintf(n.Stdout, "\nRung is serving at %s\nIts dashboard is at %[1]s/dashboard\nThe admin key is in %s. %s\n\n  %s\n\n", url, admin, lead, curlLine(url, key))
+	_, _ = fmt.Fprintf(n.Stdout, "\nRung is serving at %s\nIts dashboard is at %[1]s/dashboard\nThe admin key is in %s. %s\n\n  %s\n\n", url, admin, lead, curlLine(url, flags, key))
 }
 
-func curlLine(url, key string) string {
-	direct := ""
-	// curl sends even loopback requests, and their keys, through a proxy.
-	if slices.ContainsFunc([]string{"http_proxy", "all_proxy", "ALL_PROXY"}, func(name string) bool { return os.Getenv(name) != "" }) {
-		direct = " --noproxy '*'"
+// reach gives the node's URL, and the flags that curl needs for it on this host.
+// Under TLS the URL has a name from the certificate, which may not lead here yet.
+func (n *Node) reach(local string) (url, flags string) {
+	if n.certificates == nil {
+		return "http://" + local, ""
 	}
-	return fmt.Sprintf(`curl -sS%s %s -H "Authorization: Bearer %s" -d '{"code": "print(1+1)"}'`, direct, shellWord(url+"/run"), key)
+	host, port, _ := net.SplitHostPort(local)
+	named := net.JoinHostPort(keypair.Host(n.certificates.Current().Leaf, host), port)
+	if flags = " --cacert " + shellWord(n.Settings.DataDir.CertificatePath()); named != local {
+		flags += " --connect-to " + shellWord("::"+local)
+	}
+	return "https://" + named, flags
+}
+
+func curlLine(url, flags, key string) string {
+	// curl sends even loopback requests, and their keys, through a proxy.
+	if slices.ContainsFunc([]string{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}, func(name string) bool { return os.Getenv(name) != "" }) {
+		flags += " --noproxy '*'"
+	}
+	return fmt.Sprintf(`curl -sS%s %s -H "Authorization: Bearer %s" -d '{"code": "print(1+1)"}'`, flags, shellWord(url+"/run"), key)
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)

@@ -14,6 +14,7 @@ import (
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/cmd/rung/internal/ladder"
 	"github.com/rung/rung/cmd/rung/internal/settings"
+	"github.com/rung/rung/gateway"
 	"github.com/rung/rung/image"
 )
 
@@ -24,6 +25,9 @@ type Node struct {
 	// Stdout gets the greeting, once the node answers.
 	Stdout io.Writer
 	Log    *slog.Logger
+
+	// certificates is nil on a node that speaks plain HTTP.
+	certificates gateway.Certificates
 }
 
 // undo holds what ends each part that was started.
@@ -42,7 +46,7 @@ func (u *undo) run() (err error) {
 // Serve answers requests until ctx ends. Then it lets those under way finish,
 // pauses the sessions, leaves the cluster, and writes out the usage and audit records that are left.
 func (n *Node) Serve(ctx context.Context) (err error) {
-	// The folder, the port and the store come first, so that their faults show before any download.
+	// The folder, the port, the certificate and the store come first, so that their faults show before any download.
 	unlock, err := n.Settings.DataDir.Lock()
 	if err != nil {
 		return err
@@ -67,6 +71,9 @@ func (n *Node) Serve(ctx context.Context) (err error) {
 }
 
 func (n *Node) start(ctx context.Context, listening string, undo *undo) (sv service, k keys, err error) {
+	if n.certificates, err = n.openTLS(undo); err != nil {
+		return sv, k, err
+	}
 	st, err := n.openState(ctx, undo)
 	if err != nil {
 		return sv, k, err
@@ -102,18 +109,21 @@ func (n *Node) start(ctx context.Context, listening string, undo *undo) (sv serv
 }
 
 func (n *Node) answer(ctx context.Context, sv service, listener *net.TCPListener, keys keys) error {
-	url := localURL(listener.Addr().(*net.TCPAddr))
-	withdraw, err := n.Settings.DataDir.Publish(url)
+	local, scheme := localAddress(listener.Addr().(*net.TCPAddr)), "http://"
+	if n.certificates != nil {
+		scheme = "https://"
+	}
+	withdraw, err := n.Settings.DataDir.Publish(scheme + local)
 	if err != nil {
 		return err
 	}
 	served := make(chan error, 1)
 	go func() { served <- sv.front.Serve(listener) }()
 	n.Log.Info("serving", "node", n.Settings.Node, "address", listener.Addr().String(), "version", n.Version, "data", string(n.Settings.DataDir))
-	if !n.Settings.Listen.Loopback() {
-		n.Log.Warn("keys and programs cross the network in clear text, unless a TLS proxy is in front")
+	if !n.Settings.Listen.Loopback() && n.certificates == nil {
+		n.Log.Warn("keys and programs cross the network in clear text, unless a TLS proxy is in front; or set RUNG_TLS_CERT_FILE and RUNG_TLS_KEY_FILE")
 	}
-	n.greet(url, keys)
+	n.greet(local, keys)
 
 	select {
 	case err = <-served:
@@ -142,10 +152,10 @@ func listen(address settings.Address) (*net.TCPListener, error) {
 	return listener.(*net.TCPListener), nil
 }
 
-// localURL reaches a listener from its own host.
-func localURL(address *net.TCPAddr) string {
+// localAddress reaches a listener from its own host.
+func localAddress(address *net.TCPAddr) string {
 	if address.IP.IsUnspecified() {
 		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
 	}
-	return "http://" + address.String()
+	return address.String()
 }

@@ -68,6 +68,7 @@ func (n *Node) assemble(ctx context.Context, st *state, rungs []tiers.Tier, imag
 	sv.front = gateway.New(gateway.Options{
 		Dispatcher: dispatcher, Tenants: st.registry, Meter: meter, Audit: trail, Metrics: recorder, Vault: st.vault, Images: images,
 		AdminKey: keys.admin, MetricsKey: string(s.MetricsKey), SessionSalt: keys.session, DashboardHosts: s.DashboardHosts,
+		Certificates: n.certificates, Backup: st.backup,
 		Version: n.Version, MaxBodyBytes: int64(s.MaxBodyMB) << 20, Log: n.Log,
 	})
 	return sv, nil

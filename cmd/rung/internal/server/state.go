@@ -6,6 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rung/rung/api"
 	"github.com/rung/rung/egress"
 	"github.com/rung/rung/store"
 	"github.com/rung/rung/store/ledger"
@@ -23,6 +24,8 @@ type state struct {
 	// vault is nil on a node that serves no secrets. proxy is the way out that uses it.
 	vault *egress.Vault
 	proxy *egress.Proxy
+	// backup is nil with Redis.
+	backup func() (string, error)
 	// listening is the API's address.
 	listening string
 }
@@ -61,14 +64,28 @@ func (n *Node) openRedis(ctx context.Context, st *state, undo *undo) (err error)
 	return st.ledger.Check(ctx)
 }
 
-func (n *Node) openEmbedded(_ context.Context, st *state, undo *undo) (err error) {
-	if st.store, err = store.Open(n.Settings.DataDir.StorePath()); err != nil {
+func (n *Node) openEmbedded(_ context.Context, st *state, undo *undo) error {
+	dir := n.Settings.DataDir
+	db, err := store.Open(dir.StorePath())
+	if err != nil {
 		return err
 	}
-	undo.add(st.store.Close)
-	if st.ledger, err = ledger.OpenBolt(n.Settings.DataDir.LedgerPath()); err != nil {
+	undo.add(db.Close)
+	books, err := ledger.OpenBolt(dir.LedgerPath())
+	if err != nil {
 		return err
 	}
-	undo.add(st.ledger.Close)
+	undo.add(books.Close)
+	var oneAtATime sync.Mutex
+	st.store, st.ledger, st.backup = db, books, func() (string, error) {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		folder, err := dir.Backup(db.CopyTo, books.CopyTo)
+		if err != nil {
+			// Only the admin asks, and a full disk is theirs to mend.
+			return "", api.Errorf(api.CodeInternal, "no backup was made, and any earlier one is kept: %v", err)
+		}
+		return folder, nil
+	}
 	return nil
 }

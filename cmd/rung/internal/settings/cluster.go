@@ -22,6 +22,7 @@ type Cluster struct {
 	RedisCertFile    string        `env:"RUNG_REDIS_CERT_FILE"`
 	RedisKeyFile     string        `env:"RUNG_REDIS_KEY_FILE"`
 	RedisGrace       time.Duration `env:"RUNG_REDIS_GRACE"`
+	Stateless        bool          `env:"RUNG_STATELESS"`
 	ClusterKey       Secret        `env:"RUNG_CLUSTER_KEY"`
 	PeerListen       Address       `env:"RUNG_PEER_LISTEN"`
 	AdvertiseURL     string        `env:"RUNG_ADVERTISE_URL"`

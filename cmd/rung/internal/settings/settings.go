@@ -23,6 +23,8 @@ import (
 // Server is what serve reads, and the other commands that work on this host.
 type Server struct {
 	Listen         Address       `env:"RUNG_LISTEN" envDefault:"127.0.0.1:8080"`
+	TLSCertFile    string        `env:"RUNG_TLS_CERT_FILE"`
+	TLSKeyFile     string        `env:"RUNG_TLS_KEY_FILE"`
 	AdminKey       Secret        `env:"RUNG_ADMIN_KEY"`
 	Node           string        `env:"RUNG_NODE"`
 	MaxBodyMB      Count         `env:"RUNG_MAX_BODY_MB" envDefault:"64"`
@@ -68,6 +70,7 @@ type Ladder struct {
 // Client is what the commands that call a server read.
 type Client struct {
 	URL      string      `env:"RUNG_URL"`
+	CAFile   string      `env:"RUNG_CA_FILE"`
 	APIKey   Secret      `env:"RUNG_API_KEY"`
 	AdminKey Secret      `env:"RUNG_ADMIN_KEY"`
 	DataDir  datadir.Dir `env:"RUNG_DATA_DIR"`
@@ -103,6 +106,9 @@ func (s *Server) check() error {
 	}
 	if s.MetricsKey != "" && (len(s.MetricsKey) < minExposedKey && !s.Listen.Loopback() || s.MetricsKey == s.AdminKey) {
 		faults = append(faults, fmt.Errorf("RUNG_METRICS_KEY: it must differ from the admin key, and beyond loopback have at least %d characters", minExposedKey))
+	}
+	if (s.TLSCertFile == "") != (s.TLSKeyFile == "") {
+		faults = append(faults, errors.New("RUNG_TLS_CERT_FILE and RUNG_TLS_KEY_FILE: only one is set; set both for TLS, or neither for plain HTTP"))
 	}
 	if s.Clustered() {
 		faults = append(faults, s.checkClustered()...)
