@@ -82,3 +82,11 @@ groups:
         annotations:
           summary: A key pinned gVisor against policy
           description: The audit trail marks those runs with "override".
+
+      - alert: RungCertificateExpiring
+        expr: rung_tls_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The TLS certificate of {{ $labels.instance }} expires within a week"
+          description: Renew its files. If they were renewed, its log says why it can't use them.
