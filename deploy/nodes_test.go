@@ -30,6 +30,7 @@ type cluster struct {
 
 // startCluster takes the arguments of redis-server.
 func startCluster(t *testing.T, args []string, redisURL string) *cluster {
+	buildOnce(t)
 	var config []string
 	for pair := range slices.Chunk(args, 2) {
 		config = append(config, strings.TrimPrefix(strings.Join(pair, " "), "--"))
@@ -39,6 +40,9 @@ func startCluster(t *testing.T, args []string, redisURL string) *cluster {
 	}
 	return &cluster{t, redisURL, redistest.Start(t, config...)}
 }
+
+// buildOnce has all of a test's servers share one copy of the program.
+func buildOnce(t *testing.T) { t.Setenv("RUNG_TEST_SERVER", servertest.Program(t)) }
 
 // withImageDefaults lays env over the Dockerfile's.
 func withImageDefaults(env map[string]string) map[string]string {

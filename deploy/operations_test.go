@@ -54,6 +54,7 @@ func survives(t *testing.T, first *servertest.Server, backUp func(), restore fun
 }
 
 func startAlone(t *testing.T, data string, env ...string) *servertest.Server {
+	buildOnce(t)
 	return servertest.Start(t, servertest.Options{Tiers: []api.Tier{api.Wasm}, DataDir: data, Env: append(env, "RUNG_NODE=a")})
 }
 
