@@ -160,6 +160,7 @@ func TestABatchKeepsToTheCores(t *testing.T) {
 		batches.Go(func() { c.finish("acme", api.BatchRequest{Runs: many(200, "python spin 100ms")}) })
 		synctest.Wait()
 		c.is(c.finish("acme", api.BatchRequest{Runs: many(1, "python spin 100ms")})[0], 200*time.Millisecond)
+		synctest.Wait() // Until both lanes are in use again.
 		reply, err := c.Run(c.t.Context(), Request{Caller: callerOf("acme"), Body: &api.RunRequest{Code: "1"}})
 		c.is(err == nil && reply.Usage.QueueMS == 0, true)
 		batches.Wait()
