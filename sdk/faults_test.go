@@ -90,6 +90,14 @@ func (f *faults) misbehave(w http.ResponseWriter, r *http.Request) {
 	switch fault := r.PathValue("fault"); {
 	case fault == "proxy":
 		http.Error(w, "<h1>"+r.Header.Get("Authorization"), http.StatusServiceUnavailable)
+	case strings.HasSuffix(r.URL.Path, "/run/batch"):
+		const line = `  {"index": 1, "error": {"code": "internal", "message": "é😀"}}` + "\n"
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		if trickle(line); fault == "twice" {
+			trickle(line)
+		} else if fault == "cut" {
+			panic(http.ErrAbortHandler)
+		}
 	case fault == "later" && streamed:
 		trickle(": heartbeat\n\nevent: later\ndata: ?\n\n" + output + "event: done\ndata: " + reply + "\n\n")
 	case fault == "later":

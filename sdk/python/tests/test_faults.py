@@ -34,6 +34,13 @@ class Faults(unittest.TestCase):
         self.assertEqual(self.seen(), ['{"code":"1"}'] * 4)
         self.assertEqual([int(call.args[0]) for call in self.sleep.call_args_list], [7, 7, 7])
 
+    def test_a_batch_that_lacks_a_line_is_an_error(self):
+        for fault in "short", "cut", "twice":
+            with self.subTest(fault):
+                batch = self.client(fault).batch([{}, {}], code="1")
+                self.assertEqual(next(batch).error.message, "é😀")
+                self.assertRaises(rung.TransportError, next, batch)
+
     def test_what_is_never_repeated(self):
         for fault, options, kind in [
             ("overloaded", {"max_retry_wait": 6}, rung.APIError),

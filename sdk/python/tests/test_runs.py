@@ -34,6 +34,17 @@ class Runs(unittest.TestCase):
         reply = self.client.run("1 / 0")
         self.assertEqual((reply.status, reply.exception.name), ("error", "ZeroDivisionError"))
 
+    def test_a_batch_gives_each_run_its_reply_or_its_error(self):
+        runs = [{"stdin": "é"}, {"stdin": "b", "files": [{"path": "f", "content": b"\xff"}]}, {"code": ""}]
+        code, files = "print(input(), open('f', 'rb').read())", [{"path": "f", "content": b"\x00"}]
+        batch = self.client.batch(iter(runs), code=code, files=files, tier="wasm", concurrency=2)
+        first, second, third = sorted(batch, key=lambda result: result.index)
+        self.assertEqual((first.reply.stdout, second.reply.stdout), ("é b'\\x00'\n", "b b'\\xff'\n"))
+        self.assertEqual((first.error, third.reply, third.error.code), (None, None, "invalid_request"))
+        self.assertEqual(list(self.client.batch([])), [])
+        with self.assertRaisesRegex(rung.APIError, r"runs\[0\]\.cod: unknown"):
+            next(self.client.batch([{"cod": "1"}]))
+
     def test_threads_share_a_client(self):
         with ThreadPoolExecutor(4) as pool:
             printed = list(pool.map(lambda n: self.client.run(f"print({n})").stdout, range(12)))

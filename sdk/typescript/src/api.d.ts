@@ -49,6 +49,21 @@ interface Sandbox {
 
 export interface RunOptions extends Program, Shared, Sandbox {}
 
+/** It is laid over the options of its batch. */
+export interface BatchRun extends Omit<RunOptions, "tier" | "signal"> {
+  code?: string;
+}
+
+export interface BatchOptions extends RunOptions {
+  /** The program of the runs that have none. */
+  code?: string;
+  /** The most runs that are under way at once. The server may choose fewer. */
+  concurrency?: number;
+}
+
+/** One run's reply, or else its error. index is its place among the runs, from 0. */
+export type BatchResult = { index: number; reply: Reply; error?: undefined } | { index: number; reply?: undefined; error: APIError };
+
 export interface CellOptions extends Program, Shared {
   /** Names one of the session's interpreters. By default each language has one. */
   context?: string;
@@ -65,6 +80,8 @@ export class Client {
   run(code: string, options?: RunOptions): Promise<Reply>;
   /** The run starts with the loop, which ends with a done event or an error. Leaving it early cancels the run. */
   stream(code: string, options?: RunOptions): AsyncGenerator<RunEvent, void, undefined>;
+  /** Runs each in a sandbox of its own. It starts with the loop, which gets one result for each as it ends, or an error. Leaving it early cancels the rest. */
+  batch(runs: Iterable<BatchRun>, options?: BatchOptions): AsyncGenerator<BatchResult, void, undefined>;
   /** Says where a program would run, and runs nothing. */
   explain(code: string, options?: RunOptions): Promise<Explanation>;
   createSession(options?: SessionOptions): Promise<Session>;

@@ -2,6 +2,7 @@
 
 /** @import * as api from "./api.js" */
 
+import { batch } from "./batch.js";
 import { Session, routeOf } from "./session.js";
 import { stream } from "./stream.js";
 import { Transport } from "./transport.js";
@@ -24,6 +25,11 @@ export class Client {
   /** @type {api.Client["stream"]} */
   stream(code, options) {
     return stream(this.#transport, { ...options, code });
+  }
+
+  /** @type {api.Client["batch"]} */
+  batch(runs, options) {
+    return batch(this.#transport, runs, { ...options });
   }
 
   /** @type {api.Client["explain"]} */

@@ -35,6 +35,18 @@ export class Response {
     }
   }
 
+  /** Gives only whole lines, without their line feeds. */
+  async *lines() {
+    const decoder = new TextDecoder();
+    let rest = "";
+    for await (const chunk of this.chunks()) {
+      const lines = decoder.decode(chunk, { stream: true }).split("\n");
+      lines[0] = rest + lines[0];
+      rest = lines.pop() ?? "";
+      yield* lines;
+    }
+  }
+
   close() {
     this.#raw.destroy();
   }

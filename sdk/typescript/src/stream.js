@@ -42,21 +42,15 @@ export async function* stream(transport, options) {
  * @param {Response} response
  */
 async function* messages(response) {
-  const decoder = new TextDecoder();
-  let [kind, data, rest] = ["", "", ""];
-  for await (const chunk of response.chunks()) {
-    const lines = decoder.decode(chunk, { stream: true }).split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? "";
-    for (const line of lines) {
-      if (line.startsWith("event:")) {
-        kind = line.slice("event:".length).trim();
-      } else if (line.startsWith("data:")) {
-        data += line.slice("data:".length);
-      } else if (line === "" || line === "\r") {
-        yield { kind, data };
-        kind = data = "";
-      }
+  let [kind, data] = ["", ""];
+  for await (const line of response.lines()) {
+    if (line.startsWith("event:")) {
+      kind = line.slice("event:".length).trim();
+    } else if (line.startsWith("data:")) {
+      data += line.slice("data:".length);
+    } else if (line === "" || line === "\r") {
+      yield { kind, data };
+      kind = data = "";
     }
   }
 }

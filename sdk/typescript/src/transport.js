@@ -143,10 +143,15 @@ async function write(request, body) {
  * @returns {Body}
  */
 export function jsonBody(fields) {
-  const files = Array.isArray(fields.files) ? fields.files.map(inputFile) : fields.files;
-  const data = Buffer.from(JSON.stringify({ ...fields, files }));
+  const data = Buffer.from(JSON.stringify(onTheWire(fields)));
   return { chunks: () => [data], repeatable: true, size: data.length, type: "application/json" };
 }
+
+/**
+ * Writes files' bytes as base64.
+ * @param {Record<string, unknown>} fields
+ */
+export const onTheWire = (fields) => ({ ...fields, files: Array.isArray(fields.files) ? fields.files.map(inputFile) : fields.files });
 
 /** @param {api.InputFile} file */
 const inputFile = (file) => (file?.content instanceof Uint8Array ? { ...file, content: Buffer.from(file.content).toString("base64"), encoding: "base64" } : file);

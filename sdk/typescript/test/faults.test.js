@@ -30,6 +30,17 @@ test("retries wait as told, and end", async () => {
   assert.deepEqual(wait.mock.calls.map((call) => Math.floor(call.arguments[0] / 1000)), [7, 7, 7]);
 });
 
+test("a batch that lacks a line is an error", async () => {
+  for (const fault of ["short", "cut", "twice"]) {
+    const got = [];
+    await assert.rejects(async () => {
+      for await (const { error } of faulty(fault).client.batch([{}, {}], { code: "1" })) got.push(error.message);
+    }, TransportError);
+    // What a connection holds unread when it is cut is lost with it.
+    if (fault !== "cut") assert.deepEqual(got, ["é😀"]);
+  }
+});
+
 test("what is never repeated", async () => {
   for (const [fault, type, options] of [
     ["overloaded", APIError, { maxRetryWaitMs: 6000 }],

@@ -23,6 +23,16 @@ test("a program that fails is a reply", async () => {
   assert.deepEqual([reply.status, reply.exception.name], ["error", "TypeError"]);
 });
 
+test("a batch gives each run its reply or its error", async () => {
+  const runs = [{ stdin: "é" }, { stdin: "b", files: [{ path: "f", content: new Uint8Array([255]) }] }, { code: "" }];
+  const base = { code: "print(input(), open('f', 'rb').read())", files: [{ path: "f", content: new Uint8Array([0]) }] };
+  const got = [];
+  for await (const { index, reply, error } of client.batch(runs, { ...base, tier: "wasm", concurrency: 2 })) got[index] = error?.code ?? reply.stdout;
+  assert.deepEqual(got, ["é b'\\x00'\n", "b b'\\xff'\n", "invalid_request"]);
+  assert.equal((await client.batch([]).next()).done, true);
+  await assert.rejects(client.batch([{ cod: "1" }]).next(), /runs\[0\]\.cod: unknown/);
+});
+
 test("a silent run outlasts the timeout of idle connections", async () => {
   assert.equal((await client.run("sleep 4.5", { language: "bash" })).status, "ok");
 });

@@ -10,6 +10,9 @@ export async function ask(client: Client): Promise<Reply | string> {
       if (event.kind === "stdout") process.stdout.write(event.text);
       if (event.kind === "done") return event.reply;
     }
+    for await (const { reply, error } of client.batch([{ stdin: "1" }], { code: "input()" })) {
+      if (!error) process.stdout.write(reply.stdout);
+    }
     // @ts-expect-error A session's packages are fixed when it is made.
     await session.run("1", { packages: ["six"] });
     // @ts-expect-error There is no such rung.

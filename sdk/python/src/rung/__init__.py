@@ -3,10 +3,11 @@
 A program that ran gives a Reply, however it ended. Anything else raises a RungError.
 """
 
+from ._batch import Batch, BatchResult
 from ._client import Client
 from ._errors import APIError, RungError, TransportError
 from ._files import Files
-from ._options import InputFile, Limits, Network, Risk, Tier
+from ._options import BatchRun, InputFile, Limits, Network, Risk, Tier
 from ._replies import (
     Denial,
     ExceptionInfo,
@@ -26,6 +27,9 @@ from ._stream import DoneEvent, Event, OutputEvent, ResultEvent, RouteEvent, Str
 
 __all__ = [
     "APIError",
+    "Batch",
+    "BatchResult",
+    "BatchRun",
     "Client",
     "Denial",
     "DoneEvent",

@@ -1,11 +1,12 @@
 """The way in."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from ._options import RunOptions, SessionOptions
+from ._batch import Batch
+from ._options import BatchRun, RunOptions, SessionOptions
 from ._replies import Explanation, Reply, SealedSecret, SessionInfo
 from ._session import Listing, Session, SessionList, route_of
 from ._stream import Stream
@@ -36,6 +37,17 @@ class Client:
     def stream(self, code: str, **options: "Unpack[RunOptions]") -> Stream:
         """Is run, with the output as it happens."""
         return Stream(self._transport, {**options, "code": code})
+
+    def batch(
+        self,
+        runs: Iterable[BatchRun],
+        *,
+        code: str | None = None,
+        concurrency: int | None = None,
+        **options: "Unpack[RunOptions]",
+    ) -> Batch:
+        """Runs each of runs, laid over code and the options, in a sandbox of its own. Results come as they end."""
+        return Batch(self._transport, runs, {**options, "code": code}, concurrency)
 
     def explain(self, code: str, **options: "Unpack[RunOptions]") -> Explanation:
         """Says where a program would run, and runs nothing."""

@@ -11,10 +11,16 @@ from typing import Any, get_args, get_origin
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:
+    body = on_the_wire(fields)
+    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode()
+
+
+def on_the_wire(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what is None, and writes files' bytes as base64."""
     body = {name: value for name, value in fields.items() if value is not None}
     if isinstance(body.get("files"), list | tuple):
         body["files"] = [_input_file(file) for file in body["files"]]
-    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode()
+    return body
 
 
 def _input_file(file: Any) -> Any:

@@ -52,14 +52,17 @@ class _Shared(TypedDict, total=False):
     limits: Limits
 
 
-class _Sandbox(TypedDict, total=False):
-    tier: Tier | None
+class _Outfit(TypedDict, total=False):
     network: Network
     secrets: Sequence[str]
     sealed_secrets: Mapping[str, str]
     packages: Sequence[str]
     image: str
     user: str | None
+
+
+class _Sandbox(_Outfit, total=False):
+    tier: Tier | None
 
 
 class Lifetimes(TypedDict, total=False):
@@ -70,6 +73,12 @@ class Lifetimes(TypedDict, total=False):
 
 class RunOptions(_Program, _Shared, _Sandbox, total=False):
     pass
+
+
+class BatchRun(_Program, _Shared, _Outfit, total=False):
+    """It is laid over the options of its batch."""
+
+    code: str
 
 
 class CellOptions(_Program, _Shared, total=False):
