@@ -21,7 +21,7 @@ func TestAgainstOneServer(t *testing.T) {
 	s.serve()
 	for name, test := range map[string]func(shell){
 		"streams and exit code": passesThingsOn, "languages": guessesTheLanguage, "files": sendsAndSavesFiles,
-		"failures": tellsFailuresApart, "terminal": sparesTheTerminal, "explain": explains,
+		"failures": tellsFailuresApart, "terminal": sparesTheTerminal, "explain": explains, "batch": runsABatch,
 		"tenants and keys": managesTenantsAndKeys, "other servers": keepsLocalKeysLocal,
 	} {
 		t.Run(name, func(t *testing.T) { test(s.in(t)) })

@@ -38,7 +38,7 @@ func Main(args []string) int {
 
 	run := runCommand()
 	root := group("rung", "Run a model's code on the lowest rung of isolation that holds its risk",
-		serveCommand(), setupCommand(), doctorCommand(), run, explainCommand(), sessionCommand(), fileCommand(),
+		serveCommand(), setupCommand(), doctorCommand(), run, batchCommand(), explainCommand(), sessionCommand(), fileCommand(),
 		tenantCommand(), keyCommand(), secretCommand(), imageCommand(), capacityCommand(), usageCommand(), auditCommand(),
 		zoningCommand(), exportCommand(), importCommand(), backupCommand(), mcpCommand(), versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true

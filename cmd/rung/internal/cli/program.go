@@ -24,23 +24,36 @@ type program struct {
 
 func (p *program) declare(cmd *cobra.Command) {
 	flags, r := cmd.Flags(), &p.request
+	flags.StringVar(&p.stdin, "stdin", "", "the `FILE` that is the program's stdin, or - for the terminal (default: what is piped in)")
+	flags.StringVarP(&r.Session, "session", "s", "", "run in the session with this `ID`, and keep its state")
+	flags.StringVar(&r.Context, "context", "", "the `NAME` of one of the session's interpreters (default: each language's own)")
+	p.declareBase(cmd)
+	withJSON(cmd)
+}
+
+// declareBase declares the flags that batch has too.
+func (p *program) declareBase(cmd *cobra.Command) {
+	flags, r := cmd.Flags(), &p.request
 	flags.SortFlags = false
 	flags.StringVarP(&r.Language, "language", "l", "", "python, javascript, typescript, bash, wasm, or one of the image's (default: by the extension)")
 	flags.StringArrayVarP(&p.writable, "file", "f", nil, "put a file or folder in the workspace: `PATH`, or NAME=PATH; repeat for more")
 	flags.StringArrayVar(&p.readOnly, "read-only", nil, "as --file, for a `PATH` that the program may not change")
-	flags.StringVar(&p.stdin, "stdin", "", "the `FILE` that is the program's stdin, or - for the terminal (default: what is piped in)")
-	flags.StringVarP(&r.Session, "session", "s", "", "run in the session with this `ID`, and keep its state")
-	flags.StringVar(&r.Context, "context", "", "the `NAME` of one of the session's interpreters (default: each language's own)")
 	p.sandbox.declare(flags)
-	withJSON(cmd)
 }
 
 // load completes the request from FILE and its arguments, all but stdin.
 func (p *program) load(cmd *cobra.Command, args []string) error {
-	r, source := &p.request, args[0]
-	if source == "-" && p.stdin == "-" {
+	if args[0] == "-" && p.stdin == "-" {
 		return misused(cmd, errors.New("the code and --stdin can't both be -"))
 	}
+	if err := p.loadCode(cmd, args[0]); err != nil {
+		return err
+	}
+	return p.loadOptions(args[1:])
+}
+
+func (p *program) loadCode(cmd *cobra.Command, source string) error {
+	r := &p.request
 	code, err := p.read(cmd, source)
 	if err != nil {
 		return err
@@ -48,10 +61,13 @@ func (p *program) load(cmd *cobra.Command, args []string) error {
 	if r.Language == "" {
 		r.Language = guessLanguage(source, code)
 	}
-	if r.Code, err = encodeCode(r.Language, source, code); err != nil {
-		return err
-	}
-	if r.Args = args[1:]; slices.ContainsFunc(r.Args, func(s string) bool { return !utf8.ValidString(s) }) {
+	r.Code, err = encodeCode(r.Language, source, code)
+	return err
+}
+
+func (p *program) loadOptions(args []string) error {
+	r := &p.request
+	if r.Args = args; slices.ContainsFunc(r.Args, func(s string) bool { return !utf8.ValidString(s) }) {
 		return errors.New("an argument isn't UTF-8; send such bytes with --file")
 	}
 	if err := p.sandbox.load(); err != nil {
