@@ -19,6 +19,9 @@ var allowed = []string{
 	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall", "exit", "exit_group",
 }
 
+// forLibc is empty in a program that was built without cgo.
+var forLibc []seccomp.SyscallGroup
+
 const pagemapScan = 0xc0606610
 
 // Apply confines every thread of this process, for good. Any other system
@@ -46,7 +49,7 @@ func Apply(compiles bool) error {
 	}
 	err := seccomp.LoadFilter(seccomp.Filter{
 		NoNewPrivs: true, Flag: seccomp.FilterFlagTSync,
-		Policy: seccomp.Policy{DefaultAction: seccomp.ActionErrno, Syscalls: []seccomp.SyscallGroup{group}},
+		Policy: seccomp.Policy{DefaultAction: seccomp.ActionErrno, Syscalls: append([]seccomp.SyscallGroup{group}, forLibc...)},
 	})
 	if err != nil {
 		return fmt.Errorf("confining a process needs a kernel with seccomp filters: %w", err)

@@ -113,7 +113,7 @@ func recordedCgroup(dir string) cgroup.Group {
 func (s *site) adoptAgent(path string) error {
 	program, err := os.ReadFile(path)
 	if err != nil {
-		return fmt.Errorf("reading the sandboxes' agent: %w; 'make build' puts rung-guest beside rung", err)
+		return fmt.Errorf("reading the sandboxes' agent: %w; rung-guest belongs beside rung, where 'make build' or 'go install ./cmd/...' puts it", err)
 	}
 	sum := sha256.Sum256(program)
 	s.AgentPath, s.AgentHash = filepath.Join(s.Dir, "rung-guest"), hex.EncodeToString(sum[:])
