@@ -6,7 +6,7 @@ LINUX_NEEDS := gcc:gcc pip3:python3-pip mmdebstrap:mmdebstrap mkfs.erofs:erofs-u
 	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring qemu-system-x86_64:qemu-system-x86
 TEST_NEEDS := node:nodejs python3:python3 curl:curl /usr/include/stdio.h:libc6-dev redis-server:redis-server chromium:chromium
 
-.PHONY: run build test test-firecracker lint bench soak
+.PHONY: run build dist test test-firecracker lint bench soak
 
 run: build
 	@scripts/need $(WASM_NEEDS)
@@ -17,6 +17,11 @@ build:
 	go build -trimpath -o bin/ ./cmd/rung
 	@# With no commit stamped in it, an unchanged agent keeps its snapshots.
 	go build -trimpath -buildvcs=false -o bin/ ./cmd/rung-guest
+
+# GOOS and GOARCH choose the target. DIST holds flags, which `make dist DIST=-h` lists.
+dist:
+	@scripts/need $(WASM_NEEDS) $(filter-out qemu-% pip3:% mkfs.%,$(LINUX_NEEDS)) dpkg-deb:dpkg git:git
+	GOOS= GOARCH= go run ./deploy/dist -os "$(GOOS)" -arch "$(GOARCH)" $(DIST)
 
 test: build
 	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) || [ -z "$$CI" ]

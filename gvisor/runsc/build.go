@@ -23,6 +23,9 @@ const (
 	toolchain = "go1.27.3"
 )
 
+// Module is the pinned gVisor, as path@version.
+const Module = module + "@" + version
+
 // helpers are the C programs that runsc looks for beside the sentry. The
 // optional runsc-fd-parking is left out: it only speeds up the release of
 // network and KVM descriptors, and would outlive its sandbox as an orphan.
@@ -31,8 +34,8 @@ var helpers = map[string]string{
 	"gvisor-proc-umounter":    "runsc/procumounter/procumounter.c",
 }
 
-func entry(cacheDir string) string {
-	return filepath.Join(cacheDir, "runsc", cachedir.Key(version, toolchain, runtime.GOARCH))
+func entry(cacheDir, arch string) string {
+	return filepath.Join(cacheDir, "runsc", cachedir.Key(version, toolchain, arch))
 }
 
 func pinned(dir string) *Binary {
@@ -41,7 +44,7 @@ func pinned(dir string) *Binary {
 
 // Built returns the pinned runsc, if it came with this program or the cache holds it whole.
 func Built(cacheDir string) (*Binary, error) {
-	dir, err := cachedir.Find(entry(cacheDir))
+	dir, err := cachedir.Find(entry(cacheDir, runtime.GOARCH))
 	if err != nil {
 		return nil, err
 	}
@@ -49,8 +52,18 @@ func Built(cacheDir string) (*Binary, error) {
 }
 
 // CanBuild says what is missing for Build to compile runsc.
-func CanBuild() error {
-	for _, tool := range []string{"go", "gcc"} {
+func CanBuild() error { return canBuild(runtime.GOARCH) }
+
+// cCompiler is gcc, or Debian's name for the one that compiles for another architecture.
+func cCompiler(arch string) string {
+	if arch == runtime.GOARCH {
+		return "gcc"
+	}
+	return map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[arch] + "-linux-gnu-gcc"
+}
+
+func canBuild(arch string) error {
+	for _, tool := range []string{"go", cCompiler(arch)} {
 		if _, err := exec.LookPath(tool); err != nil {
 			return fmt.Errorf("building runsc takes %s, which isn't on PATH; install it, or set RUNG_RUNSC to a runsc of your own", tool)
 		}
@@ -60,8 +73,17 @@ func CanBuild() error {
 
 // Build returns the pinned runsc, compiling it into the cache if it isn't there.
 func Build(ctx context.Context, cacheDir string, progress func(string)) (*Binary, error) {
-	dir, err := cachedir.Obtain(ctx, entry(cacheDir), func(tmp string) error {
-		if err := CanBuild(); err != nil {
+	dir, err := BuildFor(ctx, cacheDir, runtime.GOARCH, progress)
+	if err != nil {
+		return nil, err
+	}
+	return pinned(dir), nil
+}
+
+// BuildFor is Build for any architecture. It returns the entry's folder.
+func BuildFor(ctx context.Context, cacheDir, arch string, progress func(string)) (string, error) {
+	dir, err := cachedir.Obtain(ctx, entry(cacheDir, arch), func(tmp string) error {
+		if err := canBuild(arch); err != nil {
 			return err
 		}
 		progress("downloading gVisor's source")
@@ -70,26 +92,26 @@ func Build(ctx context.Context, cacheDir string, progress func(string)) (*Binary
 			return err
 		}
 		progress("compiling runsc, which takes a few minutes")
-		return compile(ctx, source, tmp)
+		return compile(ctx, source, arch, tmp)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("building runsc: %w", err)
+		return "", fmt.Errorf("building runsc: %w", err)
 	}
-	return pinned(dir), nil
+	return dir, nil
 }
 
-func goCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
+func goCommand(ctx context.Context, dir, arch string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "GOTOOLCHAIN="+toolchain, "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-buildvcs=false",
-		"GOOS=linux", "GOARCH="+runtime.GOARCH)
+		"GOOS=linux", "GOARCH="+arch)
 	return cmd
 }
 
 // download puts the module in Go's own cache, and returns its folder there.
 func download(ctx context.Context, dir string) (string, error) {
 	var out bytes.Buffer
-	cmd := goCommand(ctx, dir, "mod", "download", "-json", module+"@"+version)
+	cmd := goCommand(ctx, dir, runtime.GOARCH, "mod", "download", "-json", Module)
 	cmd.Stdout = &out
 	failed := child.Run(cmd)
 	var got struct{ Dir, Sum, Error string }
@@ -106,20 +128,20 @@ func download(ctx context.Context, dir string) (string, error) {
 	return got.Dir, nil
 }
 
-func compile(ctx context.Context, source, out string) error {
+func compile(ctx context.Context, source, arch, out string) error {
 	sidecars := filepath.Join(out, sidecarFolder)
 	if err := os.Mkdir(sidecars, 0o755); err != nil {
 		return err
 	}
 	for name, file := range helpers {
-		err := child.Run(exec.CommandContext(ctx, "gcc", "-Os", "-ffreestanding", "-fno-stack-protector",
+		err := child.Run(exec.CommandContext(ctx, cCompiler(arch), "-Os", "-ffreestanding", "-fno-stack-protector",
 			"-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-static", "-nostdlib", "-nostartfiles",
 			"-o", filepath.Join(sidecars, name), filepath.Join(source, file)))
 		if err != nil {
 			return err
 		}
 	}
-	err := child.Run(goCommand(ctx, source, "build", "-trimpath", "-ldflags=-s -w", "-o", out+"/", "./runsc", "./runsc/cmd/sentry"))
+	err := child.Run(goCommand(ctx, source, arch, "build", "-trimpath", "-ldflags=-s -w", "-o", out+"/", "./runsc", "./runsc/cmd/sentry"))
 	if err != nil {
 		return err
 	}

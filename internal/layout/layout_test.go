@@ -21,7 +21,7 @@ func forbidden(from, to string) string {
 	top := func(path string) string { return strings.Split(strings.TrimPrefix(path, module), "/")[0] }
 	rung := func(path string) bool { return slices.Contains([]string{"wasm", "gvisor", "microvm"}, top(path)) }
 	switch {
-	case top(from) == "bench" || top(from) == "soak" || strings.HasSuffix(from, "test"):
+	case top(from) == "bench" || top(from) == "soak" || top(from) == "deploy" || strings.HasSuffix(from, "test"):
 		return ""
 	case strings.Contains(to, "gofiber/") || strings.Contains(to, "valyala/fasthttp"):
 		if top(from) != "gateway" {

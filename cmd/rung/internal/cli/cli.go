@@ -112,7 +112,13 @@ func versionCommand() *cobra.Command {
 	})
 }
 
+// release is set by `make dist` when it is given a version.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -74,6 +74,9 @@ func connect(s *settings.Client, as role) (c *client.Client, keySource string, e
 	if s.DataDir != "" {
 		local, err = s.DataDir.URL()
 	}
+	if err != nil && s.URL == "" && settings.OfService() {
+		return nil, "", fmt.Errorf("only root can read the keys of rung.service; use sudo, or set RUNG_URL and %s", variable)
+	}
 	if err != nil && s.URL == "" {
 		return nil, "", fmt.Errorf("%w (looked in %s); start one with `rung serve`, or set RUNG_URL and %s", err, s.DataDir, variable)
 	}

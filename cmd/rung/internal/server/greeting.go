@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/rung/rung/cmd/rung/internal/keypair"
 	"github.com/rung/rung/cmd/rung/internal/termtext"
@@ -62,7 +64,7 @@ func (n *Node) greet(local string, k keys) {
 		key, lead = "$RUNG_API_KEY", "Only the cluster's first node has the default key.\nPut that in RUNG_API_KEY, or one from `rung key create`, and try:"
 	case k.run == "":
 		key, lead = "$RUNG_API_KEY", "The default key is gone. Make one with `rung key create`, put it in RUNG_API_KEY, and try:"
-	case k.fresh && !n.Settings.Clustered() || termtext.IsTerminal(n.Stdout):
+	case k.fresh && !n.Settings.Clustered() && !isJournal(n.Stdout) || termtext.IsTerminal(n.Stdout):
 		key, lead = k.run, "Try it:"
 	default:
 		key, lead = "$(cat "+shellWord(string(dir.DefaultKey()))+")", "Try it:"
@@ -86,6 +88,13 @@ func (n *Node) reach(local string) (url, flags string) {
 		flags += " --connect-to " + shellWord("::"+local)
 	}
 	return "https://" + named, flags
+}
+
+// isJournal says whether systemd keeps what is written to a stream.
+func isJournal(stream io.Writer) bool {
+	var stat syscall.Stat_t
+	f, ok := stream.(*os.File)
+	return ok && syscall.Fstat(int(f.Fd()), &stat) == nil && os.Getenv("JOURNAL_STREAM") == fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }
 
 func curlLine(url, flags, key string) string {

@@ -78,6 +78,9 @@ type Client struct {
 
 // LoadServer reads and checks the server's settings. The error names every bad one.
 func LoadServer() (*Server, error) {
+	if err := joinService(); err != nil {
+		return nil, err
+	}
 	s := &Server{}
 	if faults := parse(s); len(faults) > 0 {
 		return nil, errors.Join(faults...)
@@ -123,6 +126,12 @@ func (s *Server) check() error {
 
 // LoadClient reads the client's settings. DataDir is empty if the user has no data folder.
 func LoadClient() (*Client, error) {
+	// A server that RUNG_URL names mustn't be sent the service's keys.
+	if os.Getenv("RUNG_URL") == "" {
+		if err := joinService(); err != nil {
+			return nil, err
+		}
+	}
 	c := &Client{}
 	if faults := parse(c); len(faults) > 0 {
 		return nil, errors.Join(faults...)
