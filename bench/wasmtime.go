@@ -1,12 +1,9 @@
 package main
 
 import (
-	"archive/zip"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -29,16 +26,10 @@ func (b *bench) wasmtime(ctx context.Context) (contender, error) {
 	args := []string{source, filepath.Join(venv, fmt.Sprintf("%x.cwasm", key[:12]))}
 
 	// The stock engine has its library inside the module.
-	if library, err := zip.OpenReader(filepath.Join(b.engine.source, "library.zip")); err == nil {
-		root := filepath.Join(b.scratch, "library")
-		if err := errors.Join(os.CopyFS(root, library), library.Close()); err != nil {
-			return peer, err
-		}
-		args = append(args, root)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return peer, err
+	library := filepath.Join(b.engine.source, "library.zip")
+	if _, err := os.Stat(library); err == nil {
+		args = append(args, library)
 	}
-
 	if peer, err = b.drive(ctx, wasmtimeName, "wasmtime", args...); err != nil {
 		return peer, err
 	}

@@ -1,10 +1,11 @@
 """Runs each program in a new instance of CPython on wasmtime, set up as its guide to fast instantiation says.
 
-The arguments are the module, the file that keeps its compiled code, and the folder of its library if it has one.
+The arguments are the module, the file that keeps its compiled code, and the archive of its library if it has one.
 """
 
 import os
 import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -38,13 +39,29 @@ def precompiled(source: str, kept: str) -> wasmtime.Module:
     return wasmtime.Module.deserialize_file(engine, kept)
 
 
+def root_with(library: str) -> str:
+    """Makes a file system whose library is one archive of the compiled modules, where CPython looks for that.
+
+    This binding hands every file operation to another thread, so listing the usual folders would slow each start.
+    """
+    with zipfile.ZipFile(library) as source:
+        home = next(Path(name).parent for name in source.namelist() if name.endswith("/os.py"))
+        ("root" / home / "lib-dynload").mkdir(parents=True)
+        with zipfile.ZipFile("root" / home.with_name(home.name.replace(".", "") + ".zip"), "w") as target:
+            for name in source.namelist():
+                if name.endswith(".pyc"):
+                    folder, module = Path(name).parent.parent.relative_to(home), Path(name).name.partition(".")[0]
+                    target.writestr(f"{folder / module}.pyc", source.read(name))
+    return "root"
+
+
 @contextmanager
 def run(code: str) -> Iterator[Ending]:
     stdout, stderr, fault = bytearray(), bytearray(), ""
     wasi = wasmtime.WasiConfig()
-    wasi.argv = ["python", "-I", "-c", code]
+    wasi.argv = ["python", "-I", "-S", "-c", code]
     wasi.stdout_custom, wasi.stderr_custom = stdout.extend, stderr.extend
-    for folder in library:
+    for folder in roots:
         wasi.preopen_dir(folder, "/", fs_mutable=False)
     with wasmtime.Store(engine) as store:
         store.set_wasi(wasi)
@@ -56,7 +73,8 @@ def run(code: str) -> Iterator[Ending]:
         yield Ending(stdout.decode(), fault)
 
 
-module, compiled, *library = sys.argv[1:]
+module, compiled, *libraries = sys.argv[1:]
+roots = [root_with(library) for library in libraries]
 engine = new_engine()
 linker = wasmtime.Linker(engine)
 linker.define_wasi()
