@@ -118,6 +118,7 @@ func TestAProcessIsJudgedByItsExitAndItsOutput(t *testing.T) {
 
 func TestTheChartIsLogarithmic(t *testing.T) {
 	c := chart{hardware: "R&D <1>"}
+	c.add("Nothing ran", dot{"Rung", perSecond(0)})
 	if c.save(filepath.Join(t.TempDir(), "empty.svg")) == nil {
 		t.Error("an empty chart was saved")
 	}

@@ -28,8 +28,12 @@ type dot struct {
 	quantity
 }
 
-// add takes Rung's figure first.
-func (c *chart) add(title string, dots ...dot) { c.panels = append(c.panels, panel{title, dots}) }
+// add takes Rung's figure first. It leaves out a panel that the scale has no place for.
+func (c *chart) add(title string, dots ...dot) {
+	if len(dots) > 0 && !slices.ContainsFunc(dots, func(d dot) bool { return d.value <= 0 }) {
+		c.panels = append(c.panels, panel{title, dots})
+	}
+}
 
 // The page shows through, so the colours are ones that can be read on white and on near black.
 const (
@@ -56,7 +60,7 @@ func (c *chart) save(path string) error {
 func (c *chart) svg() string {
 	var d drawing
 	for _, scale := range []struct{ unit, better string }{{"ms", "less is better"}, {"/s", "more is better"}} {
-		panels := slices.DeleteFunc(slices.Clone(c.panels), func(p panel) bool { return len(p.dots) == 0 || p.dots[0].unit != scale.unit })
+		panels := slices.DeleteFunc(slices.Clone(c.panels), func(p panel) bool { return p.dots[0].unit != scale.unit })
 		if len(panels) > 0 {
 			d.plot(panels, scale.unit, scale.better)
 		}
