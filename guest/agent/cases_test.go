@@ -56,6 +56,23 @@ if __name__ == '__main__':
 		Want: want{Result: "(0, 'JST')"},
 	},
 	{
+		Name: "the fonts that are kept draw as their files do, without reading them",
+		Request: api.RunRequest{Code: `import matplotlib.figure, matplotlib.font_manager as fonts, io, os
+def reads(): return int(open('/proc/self/io').read().split('syscr:')[1].split()[0])
+def draw():
+    figure, png, before = matplotlib.figure.Figure((2, 1)), io.BytesIO(), reads()
+    figure.text(0, 0.1, 'Sphinx 0123 収益'); figure.text(0, 0.5, 'of quartz 수익', weight='bold')
+    figure.savefig(png)
+    return png.getvalue(), reads() - before
+path = fonts.findfont('sans')
+print(io.open is open, fonts.get_font(path).fname == os.path.realpath(path))
+mapped, few = draw()
+fonts._get_font.cache_clear()
+plain, many = draw()
+print(mapped == plain, few < 10 < many or (few, many))`},
+		Want: want{Stdout: "True True\nTrue True\n"},
+	},
+	{
 		Name:    "a program may close every descriptor",
 		Request: api.RunRequest{Code: "import os\nos.closerange(3, 999)\nprint('on')\nraise SystemExit(4)"},
 		Want:    want{Stdout: "on\n", ExitCode: 4},

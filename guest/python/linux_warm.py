@@ -20,22 +20,14 @@ def warm(data_stack: bool) -> list[random.Random]:
         importlib.import_module(name)
     if data_stack:
         with suppress(ImportError):  # The image may have only part of it.
-            _use_data_stack()
+            import linux_data
+
+            linux_data.use()
     gc.collect()
     generators = [o for o in gc.get_objects() if issubclass(type(o), random.Random)]
     # The collector leaves frozen objects alone, so their pages stay shared with the snapshot.
     gc.freeze()
     return generators
-
-
-def _use_data_stack() -> None:
-    """Makes a table and a chart, as much is imported only on first use."""
-    importlib.import_module("numpy.random")
-    table = importlib.import_module("pandas").read_csv(io.StringIO("k,v\na,1\nb,2.5\n")).groupby("k").sum()
-    linux_display.bundle(table)
-    pyplot = importlib.import_module("matplotlib.pyplot")
-    linux_display.bundle(table.plot(kind="bar", title="t").figure)
-    pyplot.close("all")
 
 
 def rehearse() -> None:
