@@ -14,7 +14,7 @@ var (
 	pythonStdlib = setOf(pythonStdlibNames)
 	// pythonLinuxOnly are of no use on Wasm, and no program is likely to supply
 	// them itself. threading and zoneinfo aren't here, because parts of them work.
-	pythonLinuxOnly = setOf(`asyncio ctypes lzma mmap multiprocessing socket ssl subprocess
+	pythonLinuxOnly = setOf(`asyncio ctypes mmap multiprocessing socket ssl subprocess
 		PIL jinja2 matplotlib numpy openpyxl pandas pytest requests scipy sympy`)
 )
 

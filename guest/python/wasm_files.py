@@ -78,8 +78,10 @@ def install() -> None:
     def _(original: Any, src: Any, dst: Any, **options: Any) -> None:
         original(os.fspath(src), dst, **options)  # A DirEntry's own stat has no mode.
 
-    @around(pathlib.Path, "glob", "rglob")
-    def _(original: Any, self: pathlib.Path, pattern: str, **options: Any) -> Any:
-        if STOCK and str(pattern).endswith("**"):  # It has come to match files too.
-            need("Python 3.13")
-        return original(self, pattern, **options)
+    if STOCK:
+
+        @around(pathlib.Path, "glob", "rglob")
+        def _(original: Any, self: pathlib.Path, pattern: str, **options: Any) -> Any:
+            if str(pattern).endswith("**"):  # It has come to match files too.
+                need("Python 3.13")
+            return original(self, pattern, **options)

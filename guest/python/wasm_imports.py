@@ -11,11 +11,11 @@ from wasm_host import LIBRARY, need
 # These are absent here, can't do their work, or would describe another machine. Much of the
 # standard library imports one and seldom uses it, and so is given a stand-in.
 _LINUX_ONLY = frozenset(
-    "asyncio ctypes dis faulthandler grp multiprocessing opcode platform pwd select selectors socket "
+    "asyncio ctypes faulthandler grp multiprocessing platform pwd select selectors socket "
     "socketserver ssl subprocess sysconfig tracemalloc tty zoneinfo".split()
 )
 if STOCK:
-    _LINUX_ONLY |= {"lzma"}
+    _LINUX_ONLY |= {"dis", "lzma", "opcode"}
 _LINUX_ONLY_PARTS = ("concurrent.futures.process", "importlib.metadata")
 # Python 3.13 has none of these.
 _REMOVED = frozenset(

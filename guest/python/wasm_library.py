@@ -2,6 +2,7 @@
 
 import argparse
 import doctest
+import gettext
 import gzip
 import json
 import locale
@@ -10,13 +11,17 @@ import stat
 import sys
 import tarfile
 import time
+from array import array
 from contextlib import suppress
+from functools import partial, update_wrapper
 from http import HTTPStatus
 from typing import Any
 
 from wasm_engine import STOCK
 from wasm_host import around, need
 
+# To the C library a clock's id is the address of WASI's number for it.
+_CPU_CLOCK = array("I", [2])
 _DIRECTIVE = re.compile(r"%-?.")
 _STATUSES = {
     413: ("CONTENT_TOO_LARGE", "Content Too Large"),
@@ -31,6 +36,7 @@ def install() -> None:
     vars(sys).update(platform="linux")
     vars(stat).update(S_IFIFO=0o010000)
     _mend_time_and_locale()
+    _add_cpu_clocks()
     if STOCK:
         _rename()
         _mend_formats()
@@ -64,6 +70,23 @@ def _mend_time_and_locale() -> None:
         if name not in (None, "", "C", "POSIX", "C.UTF-8"):
             need("locales")  # This C library would accept any name, and ignore it.
         return str(original(category, name)).partition(";")[0]
+
+    system_folder = gettext.bindtextdomain("messages")
+
+    @around(gettext, "find")
+    def _(original: Any, domain: str, localedir: Any = None, languages: Any = None, all: bool = False) -> Any:
+        # argparse asks for this domain at every phrase. No system has it, and a look under /usr would climb.
+        if domain == "messages" and localedir in (None, system_folder):
+            return [] if all else None
+        return original(domain, localedir, languages, all)
+
+
+def _add_cpu_clocks() -> None:
+    """The C library's own count sleep too, and the stock engine misreads their unit."""
+    clock = _CPU_CLOCK.buffer_info()[0]
+    for name in ("process_time", "thread_time"):
+        for unit, read in (("", time.clock_gettime), ("_ns", time.clock_gettime_ns)):
+            vars(time)[name + unit] = update_wrapper(partial(read, clock), getattr(time, "process_time" + unit))
 
 
 def _with_gnu_directives(format: str, hour: int) -> str:

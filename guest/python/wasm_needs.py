@@ -29,7 +29,7 @@ _ABSENT = {
     "sys": "getdlopenflags setdlopenflags",
     "threading": "get_native_id",
     "time": "CLOCK_BOOTTIME CLOCK_MONOTONIC_RAW CLOCK_PROCESS_CPUTIME_ID CLOCK_TAI CLOCK_THREAD_CPUTIME_ID "
-    "clock_settime clock_settime_ns pthread_getcpuclockid thread_time thread_time_ns tzset",
+    "clock_settime clock_settime_ns pthread_getcpuclockid tzset",
 }
 # Functions whose call is the need: methods, and those of a module that is read in loops, which __getattr__ would slow.
 _STUBS = {"math": "cbrt", "os": "abort", "pkgutil": "iter_modules"}

@@ -1,30 +1,39 @@
 package differential
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/rung/rung/api"
+	"github.com/rung/rung/wasm"
 )
 
 // program is one entry of a topic's file:
 //
-//	=== its name [climbs | differs] [fails]
+//	=== its name [climbs | differs] [stock climbs | stock differs | stock agrees] [fails]
 //	its code
 //	--- stdin | args | env | file PATH
 //	that input; arguments and NAME=value are one to a line
 //
 // A program that climbs must report a need on Wasm, and any other must not.
 // One that differs shows a difference that docs/python.md lists.
+// The stock engine does as the tuned one does, unless it has a mark of its own.
 // One that fails must end in an error on Linux, and any other must not, so
 // that a slip in a program can't pass for agreement.
 type program struct {
-	name                   string
-	climbs, differs, fails bool
-	request                api.RunRequest
+	name    string
+	marks   map[wasm.PythonEngine]string
+	fails   bool
+	request api.RunRequest
 }
+
+const agrees, climbs, differs = "agrees", "climbs", "differs"
+
+var title = regexp.MustCompile(`^([^\[]+?)(?: \[(climbs|differs)\])?(?: \[stock (agrees|climbs|differs)\])?( \[fails\])?$`)
 
 func corpus(t *testing.T) []program {
 	t.Helper()
@@ -49,10 +58,13 @@ func corpus(t *testing.T) []program {
 
 func parse(t *testing.T, entry section) program {
 	t.Helper()
-	var p program
-	p.name, p.fails = strings.CutSuffix(entry.title, " [fails]")
-	p.name, p.climbs = strings.CutSuffix(p.name, " [climbs]")
-	p.name, p.differs = strings.CutSuffix(p.name, " [differs]")
+	m := title.FindStringSubmatch(entry.title)
+	if m == nil {
+		t.Fatalf("%q has a mark that is unknown or out of order", entry.title)
+	}
+	p := program{name: m[1], fails: m[4] != "", marks: map[wasm.PythonEngine]string{
+		wasm.Tuned: cmp.Or(m[2], agrees), wasm.Stock: cmp.Or(m[3], m[2], agrees),
+	}}
 	for _, part := range sections(entry.body, "---") {
 		lines := strings.Split(strings.TrimSuffix(part.body, "\n"), "\n")
 		switch kind, path, _ := strings.Cut(part.title, " "); kind {

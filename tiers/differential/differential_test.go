@@ -22,7 +22,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestWasmGivesLinuxsAnswerOrClimbs(t *testing.T) {
-	low, linux := wasmtest.On(t, wasm.Tuned), gvisortest.New(t)
+	linux := gvisortest.New(t)
+	engines := map[wasm.PythonEngine]tiers.Tier{wasm.Stock: wasmtest.On(t, wasm.Stock), wasm.Tuned: wasmtest.On(t, wasm.Tuned)}
 	for _, p := range corpus(t) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
@@ -30,35 +31,44 @@ func TestWasmGivesLinuxsAnswerOrClimbs(t *testing.T) {
 			if failed := want.Status != api.StatusOK; failed != p.fails {
 				t.Fatalf("on Linux it ended with %s\n%s", want.Status, want.Stderr)
 			}
-			got, err := tiertest.Try(t.Context(), low, p.request)
-			switch _, climbed := errors.AsType[*tiers.NeedError](err); {
-			case climbed && p.climbs:
-			case err != nil:
-				t.Errorf("it should stay on Wasm: %v", err)
-			case p.differs:
-				if slices.Equal(answer(got), answer(want)) {
-					t.Error("it no longer differs: take off its mark, and its entry in docs/python.md")
-				}
-			default:
-				compare(t, answer(got), answer(want))
-				if p.climbs {
-					t.Error("it is marked as climbing, but stayed on Wasm")
-				}
+			for engine, low := range engines {
+				t.Run(string(engine), func(t *testing.T) { check(t, low, p.request, p.marks[engine], want) })
 			}
 		})
 	}
 }
 
-// Marking programs as climbing or differing would otherwise be a way to pass.
-func TestMostOfTheCorpusStaysOnWasm(t *testing.T) {
-	stay, programs := 0, corpus(t)
-	for _, p := range programs {
-		if !p.climbs && !p.differs {
-			stay++
+func check(t *testing.T, low tiers.Tier, request api.RunRequest, mark string, want *api.RunReply) {
+	got, err := tiertest.Try(t.Context(), low, request)
+	switch _, climbed := errors.AsType[*tiers.NeedError](err); {
+	case climbed && mark == climbs:
+	case err != nil:
+		t.Errorf("it should stay on Wasm: %v", err)
+	case mark == differs:
+		if slices.Equal(answer(got), answer(want)) {
+			t.Error("it no longer differs: take off its mark, and its entry in docs/python.md")
+		}
+	default:
+		compare(t, answer(got), answer(want))
+		if mark == climbs {
+			t.Error("it is marked as climbing, but stayed on Wasm")
 		}
 	}
-	if stay < 310 || stay*10 < len(programs)*7 {
-		t.Errorf("%d of %d programs agree on Wasm; want at least 310, and 70%%", stay, len(programs))
+}
+
+// Marking programs as climbing or differing would otherwise be a way to pass.
+func TestMostOfTheCorpusStaysOnWasm(t *testing.T) {
+	programs := corpus(t)
+	for engine, least := range map[wasm.PythonEngine]int{wasm.Stock: 310, wasm.Tuned: 350} {
+		stay := 0
+		for _, p := range programs {
+			if p.marks[engine] == agrees {
+				stay++
+			}
+		}
+		if stay < least || stay*10 < len(programs)*7 {
+			t.Errorf("%d of %d programs agree on the %s engine; want at least %d, and 70%%", stay, len(programs), engine, least)
+		}
 	}
 }
 
