@@ -131,10 +131,11 @@ func (n *node) expects(status int, text string, request func() *http.Request) {
 			return err
 		}
 		defer response.Body.Close()
-		if body, err := io.ReadAll(response.Body); response.StatusCode != status || !strings.Contains(string(body), text) || err != nil {
-			return fmt.Errorf("%s gave %d %.300q (%v), want %d with %q", response.Request.URL.Path, response.StatusCode, body, err, status, text) //nolint:errorlint // It may be nil.
+		body, err := io.ReadAll(response.Body)
+		if err == nil && (response.StatusCode != status || !strings.Contains(string(body), text)) {
+			err = fmt.Errorf("%s gave %d %.300q, want %d with %q", response.Request.URL.Path, response.StatusCode, body, status, text)
 		}
-		return nil
+		return err
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 func localTransport(dir datadir.Dir) *http.Transport {
 	return &http.Transport{TLSClientConfig: &tls.Config{
 		MinVersion:         tls.VersionTLS12,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection takes its place.
+		InsecureSkipVerify: true, // VerifyConnection takes its place.
 		VerifyConnection:   func(state tls.ConnectionState) error { return dir.Vouch(state.PeerCertificates[0]) },
 	}}
 }
