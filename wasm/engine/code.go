@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"github.com/rung/rung/internal/cachedir"
+	"github.com/rung/rung/wasm/compact"
 	"github.com/rung/rung/wasm/rewrite"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
@@ -29,6 +30,8 @@ import (
 const (
 	moduleFile = "module.wasm"
 	codeFile   = "machine-code"
+	// looseFile says why the code is as wazero made it, if it is.
+	looseFile = "not-compacted"
 )
 
 // compiler names all that wazero's output depends on.
@@ -41,7 +44,7 @@ func compiler() string {
 			}
 		}
 	}
-	return fmt.Sprint(version, runtime.GOARCH, cpu.X86, cpu.ARM64)
+	return fmt.Sprint(version, compact.Version, runtime.GOARCH, cpu.X86, cpu.ARM64)
 }
 
 func newRuntime(ctx context.Context, dir string) (wazero.Runtime, error) {
@@ -88,25 +91,28 @@ func saveCode(ctx context.Context, dir string, module []byte) error {
 	if err != nil {
 		return err
 	}
-	code, err := machineCode(cached)
+	file, err := compact.Parse(cached)
 	if err != nil {
 		return err
 	}
+	// Code that can't be compacted is only slower.
+	if smaller, why := file.Compacted(); why == nil {
+		file = smaller
+	} else if err := os.WriteFile(filepath.Join(dir, looseFile), []byte(why.Error()), 0o444); err != nil {
+		return err
+	}
+	code := file.Code.Bytes
 	return errors.Join(
-		os.Rename(whole, entry), os.RemoveAll(scratch), os.Chmod(entry, 0o444), os.Chmod(filepath.Dir(entry), 0o755),
+		os.WriteFile(entry, file.Bytes(), 0o444), os.RemoveAll(scratch), os.Chmod(entry, 0o444), os.Chmod(filepath.Dir(entry), 0o755),
 		os.WriteFile(filepath.Join(dir, moduleFile), hollow, 0o444),
 		os.WriteFile(filepath.Join(dir, codeFile), code[:len(code)&^(os.Getpagesize()-1)], 0o444))
 }
 
-// machineCode finds the code in a cache file: after a magic word, a version, and each function's offset.
-func machineCode(cached []byte) (code []byte, err error) {
-	defer func() {
-		if recover() != nil {
-			err = errors.New("wazero's cache file has an unknown layout")
-		}
-	}()
-	rest := cached[len("WAZEVO"):]
-	rest = rest[1+int(rest[0]):]
-	rest = rest[4+8*int(binary.LittleEndian.Uint32(rest)):]
-	return rest[8:][:binary.LittleEndian.Uint64(rest)], nil
+// Compacted says why a built engine runs on wazero's own code, if it does.
+func (c Cache) Compacted() error {
+	at, err := c.locate()
+	if why, absent := os.ReadFile(filepath.Join(at.code, looseFile)); absent == nil {
+		return errors.New(string(why))
+	}
+	return errors.Join(err, cachedir.Verify(at.code))
 }

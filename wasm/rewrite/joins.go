@@ -47,6 +47,7 @@ func (j *joins) follow(step []byte) []byte {
 		j.open = append(j.open, block{left: j.now, noElse: true})
 	case opElse:
 		j.enclosing(0).noElse = false
+		j.forgetSince(j.enclosing(0).left)
 	case opBranchTable:
 		r.uint()
 		fallthrough
@@ -77,10 +78,18 @@ func (j *joins) end() (code []byte) {
 		code = append(code, opElse)
 	}
 	code = append(code, opEnd)
+	if ended.left == 0 {
+		return code
+	}
+	j.forgetSince(ended.left)
 	for _, p := range j.checked {
-		if p.when < ended.left {
-			code = append(append(code, with(opLocalGet, p.local)...), with(opLocalSet, p.local)...)
-		}
+		code = append(append(code, with(opLocalGet, p.local)...), with(opLocalSet, p.local)...)
 	}
 	return code
+}
+
+// forgetSince drops the probes that a branch went round. Reading such a local
+// would keep it alive on paths that never set it, and so around whole loops.
+func (j *joins) forgetSince(when int) {
+	j.checked = slices.DeleteFunc(j.checked, func(p probed) bool { return p.when >= when })
 }

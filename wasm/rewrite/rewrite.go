@@ -10,7 +10,7 @@ import (
 )
 
 // Version changes whenever the output does. It is part of the cache's keys.
-const Version = "3"
+const Version = "4"
 
 // What a rewritten module exports besides its own.
 const (
