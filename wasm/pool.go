@@ -63,12 +63,14 @@ type pool struct {
 	spares   map[string][]*process
 	starting map[string]int
 	waiters  []*waiter
+	// eras counts how often each engine's workers have been superseded.
+	eras map[string]int
 }
 
 func newPool(max int, reserve map[string]int, start func(string) (*process, error)) *pool {
 	return &pool{
 		start: start, max: max, reserve: reserve, all: map[*process]bool{},
-		groups: map[groupKey]*group{}, spares: map[string][]*process{}, starting: map[string]int{},
+		groups: map[groupKey]*group{}, spares: map[string][]*process{}, starting: map[string]int{}, eras: map[string]int{},
 	}
 }
 

@@ -29,14 +29,7 @@ func (t *Tier) start(name string) (*process, error) {
 	if name == moduleEngine {
 		return startProcess(name, t.options.CacheDir)
 	}
-	for {
-		cache := t.serving(name)
-		p, err := t.startOn(name, cache)
-		if err != nil || t.serving(name).Name() == cache.Name() {
-			return p, err
-		}
-		p.kill()
-	}
+	return t.startOn(name, t.serving(name))
 }
 
 func (t *Tier) startOn(name string, cache engine.Cache) (*process, error) {

@@ -44,7 +44,8 @@ func (p *pool) balanceLocked() {
 		}
 		starting++
 		p.starting[engine]++
-		p.tasks.Go(func() { p.addSpare(engine) })
+		era := p.eras[engine]
+		p.tasks.Go(func() { p.addSpare(engine, era) })
 	}
 }
 
@@ -97,6 +98,7 @@ func (p *pool) bury(proc *process) {
 func (p *pool) supersede(newer *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.eras[newer.engine]++
 	for proc := range p.all {
 		proc.superseded = proc.superseded || proc.engine == newer.engine
 	}
@@ -113,8 +115,8 @@ func (p *pool) supersede(newer *process) {
 }
 
 // addSpare starts a worker. If that fails so do the runs that wait for it, and
-// the next run tries again.
-func (p *pool) addSpare(engine string) {
+// the next run tries again. One that was superseded as it started is dropped.
+func (p *pool) addSpare(engine string, era int) {
 	proc, err := p.start(engine)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -128,7 +130,7 @@ func (p *pool) addSpare(engine string) {
 		return
 	}
 	p.keepLocked(proc)
-	if p.closed {
+	if p.closed || era != p.eras[engine] {
 		p.retireLocked(proc)
 	}
 	p.balanceLocked()

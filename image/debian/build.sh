@@ -5,6 +5,7 @@ set -eu
 exec >&2
 export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"
 root=$1
+cd / # A subordinate id may not be let into the folder that Rung was started in.
 
 echo "stage: fetching the sources"
 lists=$(find "$root/etc/apt" -name '*.list' -exec sed -n 's/^deb /deb-src /p' {} +)
