@@ -14,6 +14,7 @@ RUN --mount=type=bind,target=/dist set -eu; \
     if [ "$arch" = amd64 ]; then set -- "$1" qemu-system-x86; fi; \
     apt-get update; \
     DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        -o 'Dpkg::Options::=--path-include=/usr/share/doc/rung*' \
         "$@" tini ca-certificates mmdebstrap erofs-utils debian-archive-keyring; \
     rm -rf /var/lib/apt/lists/*; \
     if [ -e /dist/firecracker ] || [ -e /dist/jailer ]; then install /dist/firecracker /dist/jailer /usr/local/bin/; fi; \
