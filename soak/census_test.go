@@ -95,7 +95,7 @@ func (s *service) scrape(l *life) func(name string) int64 {
 // descriptors leaves out the connections to Redis, whose pool grows to a bound of its own and shrinks only after half an hour.
 func (s *service) descriptors(server procfs.Proc) (count int64) {
 	toRedis := map[string]bool{}
-	for _, socket := range must(must(procfs.NewDefaultFS()).NetTCP()) {
+	for _, socket := range must(must(procfs.NewDefaultFS()).NetTCP()) { //nolint:staticcheck // Netlink is only faster.
 		if fmt.Sprint(socket.RemAddr, ":", socket.RemPort) == s.redis.Addr() {
 			toRedis[fmt.Sprintf("socket:[%d]", socket.Inode)] = true
 		}

@@ -61,7 +61,8 @@ func (j *job) startVictim(session string) victim {
 // expect wants exactly this outcome, which is nil for the right answer.
 func (j *job) expect(what string, got, wanted error) {
 	if !errors.Is(got, wanted) {
-		j.report(what, fmt.Errorf("it should end with %v, but gave: %s", wanted, fmt.Sprint(got)))
+		// Neither is wrapped, since an excuse in the chain would excuse this.
+		j.report(what, fmt.Errorf("it should end with %s, but gave: %s", fmt.Sprint(wanted), fmt.Sprint(got)))
 	}
 }
 
@@ -167,7 +168,9 @@ func (s *soak) redisFault() fault {
 		},
 		heal: func() {
 			s.awaitWhole()
+			// With a long audit trail a save holds Redis up, which is part of this fault.
 			s.redis.Save()
+			s.awaitWhole()
 			over(1)
 		},
 	}

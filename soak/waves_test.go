@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -161,6 +162,7 @@ func (s *soak) wave(load float64, t target) {
 // awaitGood is servertest.Await, for a condition that says what is still wrong.
 func (s *soak) awaitGood(what string, wrong func() []string) {
 	var last []string
+	told := time.Now()
 	defer func() {
 		for _, line := range last {
 			s.t.Error(line)
@@ -168,7 +170,10 @@ func (s *soak) awaitGood(what string, wrong func() []string) {
 	}()
 	servertest.Await(s.t, what, func() bool {
 		if last = wrong(); len(last) > 0 {
-			time.Sleep(time.Second)
+			if time.Sleep(time.Second); time.Since(told) > 20*time.Second {
+				s.progress("waiting: " + strings.Join(last, "; "))
+				told = time.Now()
+			}
 		}
 		return len(last) == 0
 	})
