@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# One flag for every command, so that programs, tests and linters share compiled packages.
+export GOFLAGS := -trimpath $(GOFLAGS)
 
 # What the rungs need from the system, as command:package.
 WASM_NEEDS := npm:npm
@@ -14,9 +16,9 @@ run: build
 	@bin/rung serve
 
 build:
-	go build -trimpath -o bin/ ./cmd/rung
+	go build -o bin/ ./cmd/rung
 	@# With no commit stamped in it, an unchanged agent keeps its snapshots.
-	go build -trimpath -buildvcs=false -o bin/ ./cmd/rung-guest
+	go build -buildvcs=false -o bin/ ./cmd/rung-guest
 
 # GOOS and GOARCH choose the target. DIST holds flags, which `make dist DIST=-h` lists.
 dist:
