@@ -41,13 +41,15 @@ _PORTABLE_OVERFLOWS = (
     "date value out of range",
     "complex exponentiation",
 )
+_WIDE_INDEX = "cannot fit 'int' into an index-sized integer"
 _NEWER, _NEWER_SQLITE = "Python 3.13", "a newer SQLite"
 # By an exception's class: patterns for its text, and what each shows a need of.
 _NEEDS = {
     "AttributeError": {r"^'array.array' .* 'clear'|^'property' .* '__name__'|^'typing\..* 'has_default'": _NEWER},
     "NotImplementedError": {"unavailable on this platform": "a system call that WASI lacks"},
     "OperationalError": {
-        r"^no such (module|function: (?i:concat|string_agg|octet_length|timediff|jsonb|json_pretty))": _NEWER_SQLITE
+        r"^no such (module|function: (?i:concat|string_agg|octet_length|timediff|jsonb|json_pretty))": _NEWER_SQLITE,
+        "^database is locked": "file locks",  # Without them, a writer keeps readers out too.
     },
     "RuntimeError": {"^can't start new thread": "threads"},
     "StatisticsError": {"^must have at least two data points|^geometric mean requires": _NEWER},
@@ -55,6 +57,7 @@ _NEEDS = {
         r"^(str.replace|eval)\(\) takes no keyword|^exec\(\) takes at least 1 pos|^batched\(\) takes at most 2"
         r"|^no positional arguments expected|^Too \w+ arguments for typing.(Async)?(Generator|ContextManager)"
         r"|^'default' is an invalid keyword argument for (typevar|paramspec)|^ChainMap.fromkeys"
+        r"|^Struct\(\) missing required"
         r"|unexpected keyword argument '(allow_unnamed_section|aware_datetime|deprecated|follow_symlinks|newline"
         r"|optimize|recurse_symlinks|show_group|strict)'": _NEWER
     },
@@ -96,7 +99,13 @@ def _raised(code: CodeType, offset: int, error: BaseException) -> None:
     """Is called in each frame that an exception passes, innermost first."""
     kind = type(error)
     if kind is RecursionError:
-        _check_recursion(error)
+        try:
+            _check_recursion(error)
+        except RecursionError:  # This one would replace the program's. There is room to look in a frame further out.
+            pass
+    elif kind is IndexError:
+        if len(error.args) == 1 and type(error.args[0]) is str and error.args[0] == _WIDE_INDEX:
+            need("a 64-bit word")
     elif kind.__name__ in _WATCHED or isinstance(error, OSError):
         if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
             return
@@ -158,8 +167,8 @@ def _check_recursion(error: BaseException) -> None:
     trace = error.__traceback__
     if trace is None or "_rung_checked" in vars(error) or trace.tb_frame.f_code.co_code[trace.tb_lasti] == _RAISE:
         return
-    vars(error)["_rung_checked"] = True
     try:
         sys._getframe(sys.getrecursionlimit() - 50)
     except ValueError:
         need("a deeper stack")
+    vars(error)["_rung_checked"] = True

@@ -20,8 +20,9 @@ from typing import Any
 from wasm_engine import STOCK
 from wasm_host import around, need
 
-# To the C library a clock's id is the address of WASI's number for it.
-_CPU_CLOCK = array("I", [2])
+# WASI numbers these as Linux does, but to its C library a clock's id is the address of that number.
+_CLOCKS = ("CLOCK_REALTIME", "CLOCK_MONOTONIC", "CLOCK_PROCESS_CPUTIME_ID", "CLOCK_THREAD_CPUTIME_ID")
+_CLOCK_NUMBERS = array("I", range(len(_CLOCKS)))
 _DIRECTIVE = re.compile(r"%-?.")
 _STATUSES = {
     413: ("CONTENT_TOO_LARGE", "Content Too Large"),
@@ -36,7 +37,7 @@ def install() -> None:
     vars(sys).update(platform="linux")
     vars(stat).update(S_IFIFO=0o010000)
     _mend_time_and_locale()
-    _add_cpu_clocks()
+    _mend_clocks()
     if STOCK:
         _rename()
         _mend_formats()
@@ -81,10 +82,21 @@ def _mend_time_and_locale() -> None:
         return original(domain, localedir, languages, all)
 
 
-def _add_cpu_clocks() -> None:
-    """The C library's own count sleep too, and the stock engine misreads their unit."""
-    clock = _CPU_CLOCK.buffer_info()[0]
-    for name in ("process_time", "thread_time"):
+def _mend_clocks() -> None:
+    vars(time).update(zip(_CLOCKS, _CLOCK_NUMBERS, strict=True))
+
+    @around(time, "clock_getres", "clock_gettime", "clock_gettime_ns")
+    def _(original: Any, clock: int, /) -> Any:
+        if clock not in _CLOCK_NUMBERS:
+            need("Linux's clocks")
+        return original(_CLOCK_NUMBERS.buffer_info()[0] + clock * _CLOCK_NUMBERS.itemsize)
+
+    @around(time, "get_clock_info")
+    def _(original: Any, name: str, /) -> Any:
+        return original("process_time" if name == "thread_time" else name)
+
+    # The C library's process time counts sleep too, and the stock engine misreads its unit.
+    for name, clock in (("process_time", time.CLOCK_PROCESS_CPUTIME_ID), ("thread_time", time.CLOCK_THREAD_CPUTIME_ID)):
         for unit, read in (("", time.clock_gettime), ("_ns", time.clock_gettime_ns)):
             vars(time)[name + unit] = update_wrapper(partial(read, clock), getattr(time, "process_time" + unit))
 

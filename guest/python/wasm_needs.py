@@ -24,12 +24,11 @@ _HIDDEN = {
 # Names that only the Linux rungs' Python has.
 _ABSENT = {
     "hashlib": "pbkdf2_hmac scrypt",
-    "locale": "bindtextdomain dcgettext dgettext gettext textdomain",
+    "locale": "bind_textdomain_codeset bindtextdomain dcgettext dgettext gettext textdomain",
     "shutil": "disk_usage",
     "sys": "getdlopenflags setdlopenflags",
     "threading": "get_native_id",
-    "time": "CLOCK_BOOTTIME CLOCK_MONOTONIC_RAW CLOCK_PROCESS_CPUTIME_ID CLOCK_TAI CLOCK_THREAD_CPUTIME_ID "
-    "clock_settime clock_settime_ns pthread_getcpuclockid tzset",
+    "time": "CLOCK_BOOTTIME CLOCK_MONOTONIC_RAW CLOCK_TAI clock_settime clock_settime_ns pthread_getcpuclockid tzset",
 }
 # Functions whose call is the need: methods, and those of a module that is read in loops, which __getattr__ would slow.
 _STUBS = {"math": "cbrt", "os": "abort", "pkgutil": "iter_modules"}

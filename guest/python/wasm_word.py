@@ -7,8 +7,10 @@ import struct
 import sys
 from datetime import timedelta
 from numbers import Number
+from types import MappingProxyType
 from typing import Any
 
+from wasm_engine import STOCK
 from wasm_host import LIBRARY, around, need
 
 _native_hash = hash
@@ -19,10 +21,10 @@ _asking = 0
 
 
 def _hash(value: object, /) -> int:
-    result, caller = _native_hash(value), sys._getframe(1).f_code
+    caller = sys._getframe(1).f_code
     # A __hash__ that a set or dictionary called only passes the value on.
     if caller.co_name == "__hash__" and not _asking or caller.co_filename.startswith(LIBRARY):
-        return result
+        return _native_hash(value)
     return _wide_hash(value)
 
 
@@ -37,15 +39,18 @@ def _wide_hash(value: Any) -> int:
         return _number_hash(*value.as_integer_ratio()) if math.isfinite(value) else _native_hash(value)
     if method is tuple.__hash__:
         return _tuple_hash(value)
-    if isinstance(value, frozenset | range | timedelta | Number):
+    if isinstance(value, frozenset | range | slice | timedelta | MappingProxyType | Number):
         need("64-bit hashes")
     if not hasattr(method, "__code__"):
         return _native_hash(value)  # It comes from text or an address, and is arbitrary on Linux too.
     _asking += 1
     try:
-        result: int = method(value)
+        result = method(value)
     finally:
         _asking -= 1
+    if not isinstance(result, int):
+        raise TypeError("__hash__ method should return an integer")
+    result = int.__index__(result)
     return result if -(2**63) <= result < 2**63 and result != -1 else _number_hash(result, 1)
 
 
@@ -74,9 +79,10 @@ def _check_format(format: object) -> None:
 class Struct(struct.Struct):
     """Is struct.Struct, with its format checked."""
 
-    def __new__(cls, format: str | bytes) -> "Struct":
+    def __init__(self, format: str | bytes) -> None:
         _check_format(format)
-        return super().__new__(cls, format)  # type: ignore[call-arg]
+        if not STOCK:  # There, __new__ has done all.
+            super().__init__(format)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.format!r})"

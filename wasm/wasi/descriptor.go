@@ -1,6 +1,7 @@
 package wasi
 
 import (
+	"errors"
 	"io"
 	"syscall"
 
@@ -127,8 +128,17 @@ func write(s *System, d *descriptor, m memory, a []uint64) error {
 		if d.appends {
 			d.offset = int64(len(d.node.Bytes()))
 		}
-		return d.node.WriteAt(p, d.offset)
+		n, err := d.node.WriteAt(p, d.offset)
+		return n, s.checkHole(d.node, d.offset, err)
 	})
+}
+
+// checkHole passes on the error of making a file reach an offset. Linux takes no space for a hole, and memfs does.
+func (s *System) checkHole(node *memfs.Node, offset int64, err error) error {
+	if errors.Is(err, syscall.ENOSPC) && offset > int64(len(node.Bytes())) {
+		s.lacks("sparse files")
+	}
+	return err
 }
 
 // transfer moves each buffer of an I/O vector in turn, and reports the total.
@@ -185,11 +195,11 @@ func tell(s *System, d *descriptor, m memory, a []uint64) error {
 	return seek(s, d, m, []uint64{a[0], 0, io.SeekCurrent, a[1]})
 }
 
-func truncate(_ *System, d *descriptor, _ memory, a []uint64) error {
+func truncate(s *System, d *descriptor, _ memory, a []uint64) error {
 	if d.node == nil || !d.writable {
 		return syscall.EINVAL
 	}
-	return d.node.Truncate(int64(a[1]))
+	return s.checkHole(d.node, int64(a[1]), d.node.Truncate(int64(a[1])))
 }
 
 func allocate(s *System, d *descriptor, m memory, a []uint64) error {
