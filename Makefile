@@ -8,7 +8,7 @@ LINUX_NEEDS := gcc:gcc pip3:python3-pip mmdebstrap:mmdebstrap mkfs.erofs:erofs-u
 	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring qemu-system-x86_64:qemu-system-x86
 TEST_NEEDS := node:nodejs python3:python3 curl:curl /usr/include/stdio.h:libc6-dev redis-server:redis-server chromium:chromium
 
-.PHONY: run build dist test test-firecracker lint bench soak
+.PHONY: run build dist test test-cpython test-firecracker lint bench soak
 
 run: build
 	@scripts/need $(WASM_NEEDS)
@@ -29,6 +29,12 @@ test: build
 	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS) $(TEST_NEEDS) || [ -z "$$CI" ]
 	RUNG_VMM=qemu RUNG_ALLOW_EMULATED_VM=true bin/rung setup
 	go test -count=1 -timeout 75m ./microvm ./... # the slowest starts first
+
+# CPython's own tests, on Wasm beside gVisor. ARGS are flags for the test, such as -run /test_json.
+test-cpython: build
+	@scripts/need $(WASM_NEEDS) $(LINUX_NEEDS)
+	RUNG_TIERS=wasm,gvisor RUNG_PYTHON_ENGINE=tuned bin/rung setup
+	cd tiers/conformance && go test -timeout 0 -run TestCPython -cpython $(ARGS)
 
 # FIRECRACKER and JAILER name the two programs, if they aren't on PATH. ARGS are flags for the tests.
 test-firecracker:
