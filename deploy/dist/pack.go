@@ -2,6 +2,7 @@ package main
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/md5"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"text/template"
+	"time"
 )
 
 // tarball packs the tree, under one top folder, into a file in dir, and returns its name.
@@ -65,7 +67,10 @@ func (r *release) deb(ctx context.Context, dir string) (string, error) {
 	control, settings := filepath.Join(root, "DEBIAN"), filepath.Join(root, "etc", "rung", "rung.env")
 	err := errors.Join(
 		place(filepath.Join(r.checkout, "deploy", "debian"), control),
-		place(filepath.Join(r.checkout, "deploy", "systemd", "rung.env"), settings))
+		place(filepath.Join(r.checkout, "deploy", "systemd", "rung.env"), settings),
+		place(filepath.Join(control, "lintian-overrides"), filepath.Join(r.tree, "share", "lintian", "overrides", "rung")),
+		os.Remove(filepath.Join(control, "lintian-overrides")),
+		write(filepath.Join(r.tree, docs, "changelog.gz"), r.changelog(version)))
 	if err == nil {
 		err = r.describe(control, version)
 	}
@@ -83,6 +88,16 @@ func (r *release) deb(ctx context.Context, dir string) (string, error) {
 	_, err = output(ctx, dir, []string{fmt.Sprint("SOURCE_DATE_EPOCH=", r.time.Unix())},
 		"dpkg-deb", "--root-owner-group", compression, "--build", root, name)
 	return name, err
+}
+
+// changelog has the one entry that Debian's tools expect. The history is git's.
+func (r *release) changelog(version string) []byte {
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // Neither this nor a write to a buffer can fail.
+	_, _ = fmt.Fprintf(w, "rung (%s) unstable; urgency=medium\n\n  * Built from %s.\n\n -- %s  %s\n",
+		version, r.version, r.maintainer, r.time.Format(time.RFC1123Z))
+	_ = w.Close()
+	return packed.Bytes()
 }
 
 // describe fills in the control file, and lists the sums that `dpkg --verify` checks.
