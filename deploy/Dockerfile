@@ -6,16 +6,17 @@
 ARG BASE=debian:13-slim
 FROM $BASE
 
-# Besides the package: an init, which reaps what sandboxes leave, and what the Linux rungs build their image with.
+# Besides the package: an init, which reaps what sandboxes leave; what the Linux rungs build their image with;
+# and pip, which names the public index for runs that ask for packages.
 RUN --mount=type=bind,target=/dist set -eu; \
     arch=$(dpkg --print-architecture); \
     set -- /dist/rung_*_"$arch".deb; \
-    if [ $# != 1 ] || [ ! -f "$1" ]; then echo "The context must hold exactly one rung_VERSION_$arch.deb; run 'make dist'." >&2; exit 1; fi; \
+    if [ $# != 1 ] || [ ! -f "$1" ]; then echo "The context must hold exactly one rung_VERSION_$arch.deb; run 'make dist', and delete older ones." >&2; exit 1; fi; \
     if [ "$arch" = amd64 ]; then set -- "$1" qemu-system-x86; fi; \
     apt-get update; \
     DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         -o 'Dpkg::Options::=--path-include=/usr/share/doc/rung*' \
-        "$@" tini ca-certificates mmdebstrap erofs-utils debian-archive-keyring; \
+        "$@" tini ca-certificates mmdebstrap erofs-utils debian-archive-keyring python3-pip; \
     rm -rf /var/lib/apt/lists/*; \
     if [ -e /dist/firecracker ] || [ -e /dist/jailer ]; then install /dist/firecracker /dist/jailer /usr/local/bin/; fi; \
     install -d -o 65532 -g 65532 /var/lib/rung
