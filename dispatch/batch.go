@@ -18,6 +18,9 @@ const (
 	maxUnderWay = 1024
 	// maxEntriesUnderWay makes them fewer if the base has thousands of files and variables, which each may list anew.
 	maxEntriesUnderWay = 1 << 20
+	// maxSortedBytes bounds what is read of the base to sort runs into one line ahead of their turn,
+	// since no quota counts that. An entry of a list costs about as much as entryBytes.
+	maxSortedBytes, entryBytes = 32 << 20, 256
 	// batchPatience is the least time that a batch's run stays in a rung's queue before it looks at other nodes.
 	batchPatience = time.Minute
 )
@@ -81,6 +84,24 @@ func (b *Batch) check(ctx context.Context) error {
 func (b *Batch) mostUnderWay() int {
 	entries := 1 + len(b.Body.Base.Files) + len(b.Body.Base.Env)
 	return min(cmp.Or(b.Body.Concurrency, maxUnderWay), maxUnderWay, maxEntriesUnderWay/entries)
+}
+
+// mostInLine is how many runs may wait in one line before the sorting of the rest waits too.
+func (b *Batch) mostInLine() int {
+	base := &b.Body.Base
+	size := 1 + len(base.Code) + entryBytes*(len(base.Files)+len(base.Secrets)+len(base.Packages))
+	if base.Network != nil {
+		size += entryBytes * len(base.Network.Allow)
+	}
+	for _, arg := range base.Args {
+		size += entryBytes + len(arg)
+	}
+	for _, values := range []map[string]string{base.Env, base.SealedSecrets} {
+		for name, value := range values {
+			size += entryBytes + len(name) + len(value)
+		}
+	}
+	return max(maxSortedBytes/size, 1)
 }
 
 // request is the single run that an index stands for.

@@ -86,7 +86,7 @@ func (b *Batch) Run(ctx, beginning context.Context, report func(index int, reply
 		}
 		l := f.lines[name]
 		if l.indexes == nil {
-			l.indexes = make(chan int, runs-index)
+			l.indexes = make(chan int, min(runs-index, b.mostInLine()))
 			f.workers.Go(func() { f.feed(ctx, admitting, l) })
 		}
 		l.indexes <- index

@@ -189,6 +189,12 @@ func TestABatchWaits(t *testing.T) {
 		c.is(c.finish("acme", api.BatchRequest{Runs: runs})[len(runs)-1], time.Millisecond)
 		c.is(c.gvisor.peak, 2)
 	})
+	withCrowd(t, "to sort its runs, if each would have a large base read again", func(c *crowd) {
+		runs := append(many(100, "bash spin 20s"), many(1, "python spin 0s")...)
+		base := api.RunRequest{Code: strings.Repeat("#", maxCodeBytes-1)}
+		// The last is sorted once 32 are in line and one at its front, when the 67th begins.
+		c.is(c.finish("acme", api.BatchRequest{Base: base, Runs: runs})[100], 33*20*time.Second)
+	})
 	withCrowd(t, "for a full rung, whatever its queue timeout", func(c *crowd) {
 		for range 8 {
 			c.is(c.wasm.queue.Enter(c.t.Context(), "others", 0), nil)
