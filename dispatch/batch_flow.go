@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rung/rung/api"
 	"github.com/rung/rung/tenants"
@@ -42,6 +43,8 @@ type turn struct {
 	*flow
 	index  int
 	caller *tenants.Caller
+	// admitted is when caller was read, and the quotas asked.
+	admitted time.Time
 	// There is a ticket unless there is a refusal, or no meter.
 	ticket  quota.Ticket
 	refusal error

@@ -57,6 +57,9 @@ func (r *run) takeInTurn(ctx context.Context, s step) (got *seat, err error) {
 		}
 	}()
 	for {
+		if err := r.stillAllowed(ctx, s); err != nil {
+			return nil, err
+		}
 		if got, err = r.takeAt(ctx, s, held.lane.peer); err == nil {
 			held.Seat, got.Seat = got.Seat, held
 			return got, nil

@@ -2,9 +2,15 @@ package dispatch
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/rung/rung/api"
 )
+
+// freshFor is how long a run's admission stands without a second look.
+const freshFor = time.Second
 
 // batches is what all of a node's batches share. The zero value is ready.
 type batches struct {
@@ -50,6 +56,7 @@ func (f *flow) awaitQuota(ctx context.Context, t *turn) (err error) {
 	}
 	defer f.quota.front.leave()
 	for {
+		t.admitted = time.Now()
 		if t.caller, err = f.current(); err != nil || f.meter == nil {
 			return err
 		}
@@ -67,4 +74,28 @@ func (f *flow) awaitQuota(ctx context.Context, t *turn) (err error) {
 			return ctx.Err()
 		}
 	}
+}
+
+// stillAllowed judges a run again if it has waited, which can take hours:
+// its key may have expired, its tenant changed, or the day's CPU been spent.
+func (r *run) stillAllowed(ctx context.Context, s step) error {
+	t := r.turn
+	if time.Since(t.admitted) < freshFor {
+		return nil
+	}
+	caller, err := t.current()
+	if err != nil {
+		return err
+	}
+	now := &run{Dispatcher: r.Dispatcher}
+	if err := now.admitInBatch(t.request(caller, t.index), nil); err != nil {
+		return err
+	}
+	if !slices.Contains(now.rungs, askedFor(s.name, s.standIn)) || now.terms.zone != r.terms.zone {
+		return api.Errorf(api.CodeTierNotAllowed, "the policy changed while the run waited for the %s rung; send it again", s.name)
+	}
+	if r.meter == nil {
+		return nil
+	}
+	return r.meter.CheckCPU(ctx, caller)
 }

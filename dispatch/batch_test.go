@@ -222,6 +222,22 @@ func TestABatchWaits(t *testing.T) {
 	})
 }
 
+func TestABatchsWaitingRunsAreHeldToAChangeOfPolicy(t *testing.T) {
+	withCrowd(t, "that closes the rung that they climbed to", func(c *crowd) {
+		caller, outcomes := callerOf("acme"), map[api.Code]int{}
+		b, err := c.NewBatch(c.t.Context(), BatchRequest{Caller: caller, Body: &api.BatchRequest{Runs: many(10, "python need 20s")}})
+		c.is(err, nil)
+		var batch sync.WaitGroup
+		batch.Go(func() {
+			b.Run(c.t.Context(), context.Background(), func(_ int, _ *api.RunReply, err error) { outcomes[api.CodeOf(err)]++ })
+		})
+		synctest.Wait()
+		caller.Tenant.Tenancy = api.TenancyMulti
+		batch.Wait()
+		c.is([3]int{c.gvisor.runs, outcomes[""], outcomes[api.CodeTierNotAllowed]}, [3]int{2, 2, 8})
+	})
+}
+
 func TestABatchSharesItsBase(t *testing.T) {
 	withCrowd(t, "files", func(c *crowd) {
 		runs := many(10, "python spin 0s")

@@ -53,10 +53,7 @@ func (h host) Seat(ctx context.Context, handed *cluster.Handoff) (cluster.Seat, 
 
 // agree finds the step that a peer asks for, if this node's own policy leads there too.
 func (r *run) agree(tier api.Tier, standIn api.StandIn) (step, error) {
-	name := tier
-	if standIn == api.StandInGVisor {
-		name = api.MicroVM
-	}
+	name := askedFor(tier, standIn)
 	if !slices.Contains(r.rungs, name) {
 		return step{}, api.Errorf(api.CodeTierNotAllowed,
 			"node %s allows this run only on %q, and was asked for %.40q; if its key or tenant has just changed, try again", r.node, r.rungs, name)
@@ -69,6 +66,14 @@ func (r *run) agree(tier api.Tier, standIn api.StandIn) (step, error) {
 		return step{}, api.Errorf(api.CodeTierUnavailable, "node %s can't offer the %s rung now: %s", r.node, name, reasonOf(r.ladder.status(name)))
 	}
 	return s, nil
+}
+
+// askedFor is the rung that policy must allow for a run to be on this one.
+func askedFor(tier api.Tier, standIn api.StandIn) api.Tier {
+	if standIn == api.StandInGVisor {
+		return api.MicroVM
+	}
+	return tier
 }
 
 // guestSeat stops a peer's run when this node learns that its key is revoked, as the peer may not.
