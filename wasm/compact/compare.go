@@ -74,7 +74,7 @@ func (c *comparison) walk(at pair) bool {
 		case x.PCRel == 0:
 		case x.Op == x86asm.CALL:
 			called, found := slices.BinarySearch(c.a.Functions, x.to)
-			if !found || !sameButForDistance(x, y) || y.to != c.b.Functions[called] {
+			if !found || x.raw[0] != 0xe8 || !sameButForDistance(x, y) || y.to != c.b.Functions[called] {
 				return false
 			}
 		case x.Op == x86asm.LEA:
