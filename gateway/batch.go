@@ -40,10 +40,17 @@ func (s *Server) runBatch(ctx *fiber.Ctx) error {
 	if err != nil {
 		return err
 	}
+	tenant := c.tenant()
+	if err := s.batches.enter(tenant); err != nil {
+		return err
+	}
 	markStream(ctx, jsonLines)
 	ctx.Response().ImmediateHeaderFlush = true
 	c.startWatch()
-	s.sendLater(ctx, chunked, func(w io.Writer) error { return s.writeBatch(c, batch, w) }, func() error { return nil })
+	s.sendLater(ctx, chunked, func(w io.Writer) error { return s.writeBatch(c, batch, w) }, func() error {
+		s.batches.leave(tenant)
+		return nil
+	})
 	return nil
 }
 

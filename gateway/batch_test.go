@@ -28,7 +28,7 @@ func (r *rig) openBatch(body string) io.ReadCloser {
 	r.t.Helper()
 	request := must(http.NewRequest(http.MethodPost, "http://"+r.addr+"/run/batch", strings.NewReader(body)))
 	request.Header.Set(headerAPIKey, r.key)
-	response := must(r.client.Do(request))
+	response := must(r.client.Do(request)) //nolint:bodyclose // The clean-up closes it.
 	r.t.Cleanup(func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		r.t.Fatalf("got %d %s", response.StatusCode, must(io.ReadAll(response.Body)))
@@ -235,4 +235,19 @@ func TestABatchHasHeartbeatsAndEndsWithItsClient(t *testing.T) {
 	if err := r.Shutdown(context.Background()); err != nil || len(p.holding) > 0 || r.bodies.total != 0 {
 		t.Errorf("%v, with %d more runs begun and %d bytes held", err, len(p.holding), r.bodies.total)
 	}
+}
+
+func TestATenantsOpenBatchesAreBounded(t *testing.T) {
+	r, _, body := held(t, time.Hour)
+	r.batches.mu.Lock()
+	for tenant := range r.batches.byTenant {
+		r.batches.byTenant[tenant] += maxOpenBatches - 1
+	}
+	r.batches.mu.Unlock()
+	const another = `{"runs": [{"code": "quick"}]}`
+	if got := r.batch(another); got.status != http.StatusTooManyRequests || !strings.Contains(string(got.body), "batches open") {
+		t.Errorf("one too many got %d %s", got.status, got.body)
+	}
+	body.Close()
+	eventually(t, func() bool { return r.batch(another).status == http.StatusOK })
 }

@@ -94,6 +94,7 @@ type Server struct {
 	mounts  []mount
 	maxBody int64
 	bodies  *budget
+	batches openBatches
 	// silence is how long a stream goes without a heartbeat.
 	silence time.Duration
 
