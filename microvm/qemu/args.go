@@ -31,6 +31,8 @@ func (d *Driver) machineArgs(config vmm.Config) []string {
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-machine", "microvm,acpi=on,pit=on,pic=on,rtc=on,memory-backend=ram",
+		// SeaBIOS, the default on some hosts, keeps its ACPI tables where QEMU then loads the initrd, and the guest hangs.
+		"-bios", "qboot.rom",
 		"-accel", accel, "-cpu", cpu, "-smp", fmt.Sprint(cpus), "-m", fmt.Sprint(config.MemoryMB),
 		"-chardev", fmt.Sprint("socket,id=monitor,fd=", monitorFD), "-mon", "monitor,mode=control",
 		"-serial", "stdio",
