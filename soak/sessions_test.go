@@ -122,7 +122,12 @@ func (j *job) download(session, path, content string) error {
 func (s *soak) sweep() {
 	ctx, admin := s.t.Context(), s.steady.life.Load().Admin
 	servertest.Await(s.t, "no session or passing tenant is left", func() bool {
-		list, tenants := must(admin.AllSessions(ctx)), must(admin.Tenants(ctx))
+		list, listErr := admin.AllSessions(ctx)
+		tenants, err := admin.Tenants(ctx)
+		if err = errors.Join(err, listErr); err != nil {
+			s.progress("waiting: " + err.Error()) // A busy host can outlast the server's wait for Redis.
+			return false
+		}
 		left := len(list.Sessions) + len(list.Unreachable)
 		for _, session := range list.Sessions {
 			if _, ended := s.record.ended.Load(session.ID); ended {
