@@ -26,7 +26,9 @@ func serveRungs(t *testing.T, budget time.Duration, rungs ...tiers.Tier) *rig {
 }
 
 // in returns a rig that reports to a subtest.
-func (r *rig) in(t *testing.T) *rig { return &rig{t: t, key: r.key, addr: r.addr, client: r.client} }
+func (r *rig) in(t *testing.T) *rig {
+	return &rig{Server: r.Server, t: t, key: r.key, addr: r.addr, client: r.client}
+}
 
 func bodyOf(request api.RunRequest) string {
 	return string(must(json.Marshal(tiertest.Patient(request))))
