@@ -87,8 +87,8 @@ func TestWithWasmAndGVisor(t *testing.T) {
 		}
 	})
 	t.Run("a run over budget climbs", func(t *testing.T) {
-		// Only on Wasm does this never end.
-		body := bodyOf(api.RunRequest{Code: "import sys, time\nprint('once')\nwhile 'wasi' in sys.implementation._multiarch: time.sleep(0.1)"})
+		// Only the Wasm engines are built with Clang, so only there does this never end.
+		body := bodyOf(api.RunRequest{Code: "import sys, time\nprint('once')\nwhile 'Clang' in sys.version: time.sleep(0.1)"})
 		run := decoded[api.RunReply](r.in(t).run(body), 200)
 		if run.Stdout != "once\n" || run.Route.ClimbedFrom != api.Wasm || !strings.Contains(strings.Join(run.Route.Reasons, "\n"), "budget") {
 			t.Errorf("got %+v", run)
