@@ -119,3 +119,9 @@ func (j *job) report(what string, err error) {
 		j.t.Errorf("%s: %s (%s on %s): %v", time.Now().Format("15:04:05.000"), j.marker, what, j.tier, err)
 	}
 }
+
+func (r *record) failures() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.findings
+}

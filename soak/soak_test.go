@@ -28,6 +28,9 @@ type soak struct {
 	start, end [3]levels
 }
 
+// mostFindings end the waves early.
+const mostFindings = 20
+
 var places = [3]string{"the steady node", "the doomed node", "the service"}
 
 func TestSoak(t *testing.T) {
@@ -45,11 +48,8 @@ func TestSoak(t *testing.T) {
 		s.capacity[l.tier] = s.measure(l)
 	}
 	s.progress("the capacity is measured")
-	for began := time.Now(); !t.Failed() && (s.waves < len(targets) || time.Since(began) < s.form.length); {
+	for began := time.Now(); s.record.failures() < mostFindings && (s.waves < len(targets) || time.Since(began) < s.form.length); {
 		s.wave(loads[s.waves%len(loads)], targets[s.waves%len(targets)])
-	}
-	if t.Failed() {
-		return
 	}
 	s.checkCoverage()
 
