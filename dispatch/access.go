@@ -10,6 +10,7 @@ import (
 	"github.com/rung/rung/internal/pkgspec"
 	"github.com/rung/rung/session"
 	"github.com/rung/rung/tenants"
+	"github.com/rung/rung/tiers"
 )
 
 // visit is one call to a session of this node.
@@ -135,8 +136,11 @@ func (v *visit) checkStandIn() error {
 		why = "this node's VMs are only emulated now"
 	case !emulated && standIn != api.StandInGVisor:
 		return nil
-	case l.realMicroVMs():
+	case l.anyMicroVMs(func(status tiers.Status) bool { return status.Available && status.StandIn == "" }):
 		why = "nothing stands in while a node offers real ones"
+	case l.realMicroVMs():
+		return api.Errorf(api.CodeTierUnavailable,
+			"the session has a stand-in for a microVM, which can't serve while a node's microVMs are starting, stopping or broken; try again shortly, and see `rung capacity`")
 	case !emulated && !l.gvisorForMicroVM:
 		why = "RUNG_GVISOR_FOR_MICROVM is no longer set"
 	case !emulated && len(l.status(api.GVisor).Unenforced) > 0:

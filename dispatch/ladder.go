@@ -121,8 +121,12 @@ func (l ladder) find(s step, t terms) (step, bool) {
 
 // realMicroVMs reports whether any node has them or may soon, whatever its zone or state.
 func (l ladder) realMicroVMs() bool {
-	offers := func(status tiers.Status) bool { return !status.Lacking && status.StandIn == "" }
-	return offers(l.status(api.MicroVM)) || slices.ContainsFunc(l.cluster.Peers(), func(p *cluster.Peer) bool { return offers(p.Rung(api.MicroVM)) })
+	return l.anyMicroVMs(func(status tiers.Status) bool { return !status.Lacking && status.StandIn == "" })
+}
+
+// anyMicroVMs reports whether that rung is so on this node or a peer.
+func (l ladder) anyMicroVMs(so func(tiers.Status) bool) bool {
+	return so(l.status(api.MicroVM)) || slices.ContainsFunc(l.cluster.Peers(), func(p *cluster.Peer) bool { return so(p.Rung(api.MicroVM)) })
 }
 
 // canStandIn reports whether this node's gVisor may serve for microVMs, were there none.
