@@ -103,6 +103,7 @@ func TestAChangeOfPolicyStopsWorkAndKeepsNoFilesBack(t *testing.T) {
 		"belongs on a private node": {api.CodeTierNotAllowed, nil, func(s *site) { s.ladder.zoning = func() bool { return true } }},
 		"no longer set":             {api.CodeTierNotAllowed, standIn, func(s *site) { s.options.GVisorForMicroVM = false; s.start(nil) }},
 		"offers real ones":          {api.CodeTierNotAllowed, standIn, func(s *site) { s.microvm.status = s.gvisor.status }},
+		"try again shortly":         {api.CodeTierUnavailable, standIn, func(s *site) { s.microvm.missing(false) }},
 		"only emulated now": {api.CodeTierNotAllowed, func(s *site) { s.Pin = "microvm" }, func(s *site) {
 			s.microvm.status.StandIn = api.StandInEmulated
 		}},
