@@ -26,7 +26,9 @@ _CONTINUES = (*" \t\n\r#)]}", "else:", "elif ", "except ", "except:", "except*",
 # One that starts with one of these is no expression.
 _STATEMENTS = ("assert ", "class ", "def ", "for ", "from ", "if ", "import ", "try:", "while ", "with ")
 # Nothing shows when one of these is freed.
-_INERT = frozenset({dict, list, tuple, set, frozenset, FunctionType, BuiltinFunctionType, MethodType, CellType, ModuleType})
+_INERT = frozenset(
+    {dict, list, tuple, set, frozenset, FunctionType, BuiltinFunctionType, MethodType, CellType, ModuleType}
+)
 
 
 class Failure(NamedTuple):
